@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+
+namespace keel::archive {
+
+// Gives the next bytes of a stream; 0 means its end.
+using Source = std::function<Result<std::size_t>(std::span<char>)>;
+
+Source source_of(std::string_view bytes);
+Source source_of_descriptor(int descriptor);
+
+// Reads until `buffer` is full or the stream ends.
+Result<std::size_t> fill(const Source& source, std::span<char> buffer);
+
+enum class Compression : std::uint8_t { none, gzip, zstd, xz };
+
+// The stream's content, uncompressed if its first bytes say that it is gzip, zstd or xz. It fails once
+// more than `limit` bytes have gone in or come out.
+Result<Source> decompressed(Source source, std::uint64_t limit);
+
+// The same for bytes that are already in memory.
+Result<std::string> decompress(std::string_view bytes, std::uint64_t limit);
+
+Result<std::string> compress(std::string_view bytes, Compression compression);
+
+}  // namespace keel::archive

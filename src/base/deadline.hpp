@@ -1,0 +1,44 @@
+// Work on several devices, any of which may never answer.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace keel {
+
+// How long one job may take. With none, jobs run on the caller's thread and may block it.
+using Deadline = std::optional<std::chrono::milliseconds>;
+
+// Runs job(0) to job(count - 1), and tells which of them ended in time. They run one after another on one
+// thread until one is slow; the rest then go to more threads, so stuck jobs cost one deadline together.
+std::vector<bool> run_jobs(std::size_t count, Deadline deadline, std::function<void(std::size_t)> job);
+
+// As above, with each job's result. A late job is left running: it must own whatever it uses.
+template <class Job>
+auto within(Deadline deadline, std::size_t count, Job job) {
+  using Results = std::vector<std::optional<decltype(job(count))>>;
+  const auto slots = std::make_shared<Results>(count);
+  const std::vector<bool> ended =
+      run_jobs(count, deadline, [slots, job = std::move(job)](std::size_t i) { (*slots)[i] = job(i); });
+  Results results(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (ended[i]) results[i] = std::move((*slots)[i]);
+  }
+  return results;
+}
+
+template <class Job>
+auto within(Deadline deadline, Job job) {
+  return std::move(within(deadline, 1, [job = std::move(job)](std::size_t) { return job(); }).front());
+}
+
+// Whether a late job is still running. The kernel may hold such a thread for good, and with it the
+// exit of the process.
+bool jobs_are_stuck();
+
+}  // namespace keel

@@ -1,0 +1,9 @@
+#include "base/error.hpp"
+
+#include <system_error>
+
+namespace keel {
+
+std::string describe_errno(int code) { return std::generic_category().message(code); }
+
+}  // namespace keel

@@ -1,0 +1,16 @@
+// The files of data/, compiled in as text by cmake/embed.cmake. Text needs no relocation, so a table
+// costs nothing until it is read.
+#pragma once
+
+#include <string_view>
+
+namespace keel::catalog {
+
+std::string_view example_machine();
+std::string_view gfx_targets();
+std::string_view gpu_metrics_layouts();
+std::string_view gpu_products();
+std::string_view root_ports();
+std::string_view switch_ports();
+
+}  // namespace keel::catalog

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "host/host.hpp"
+#include "host/snapshot.hpp"
+
+namespace keel::host {
+
+// The root that GPUKEEL_ROOT names, if it is set and not empty.
+std::optional<std::string> root_from_environment();
+
+// A directory that holds sys/, a snapshot ("-" is standard input), or with no root this machine.
+Result<std::shared_ptr<Host>> open_host(const std::optional<std::string>& root);
+
+// The invented machine of data/example_machine.txt.
+Result<std::shared_ptr<Host>> open_example();
+
+Result<Snapshot> open_snapshot(const std::string& path);
+
+}  // namespace keel::host

@@ -1,0 +1,125 @@
+#include "host/recorder.hpp"
+
+#include <utility>
+
+namespace keel::host {
+
+void Recorder::keep(const std::string& path, Tree::Node node) {
+  const std::lock_guard lock(mutex_);
+  nodes_.insert_or_assign(path, std::move(node));
+}
+
+void Recorder::keep_outcome(const char* call, const std::string& path, int code) {
+  const std::lock_guard lock(mutex_);
+  if (code == 0 || code == ENOENT) {
+    manifest_.errors.erase({call, path});
+  } else {
+    manifest_.errors[{call, path}] = code;
+  }
+}
+
+// Keeps the links and folders on the way to something, even if that turns out to be missing.
+OrErrno<std::string> Recorder::look_for_link(const std::string& path) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = nodes_.find(path); known != nodes_.end()) {
+      if (known->second.kind != Kind::link) return errno_of(EINVAL);
+      return known->second.content;
+    }
+  }
+  const auto kind = inner_->kind(path);
+  if (kind && *kind == Kind::directory) keep(path, {});
+  if (!kind || *kind != Kind::link) return errno_of(EINVAL);
+  auto target = inner_->link(path);
+  if (target) keep(path, {Kind::link, *target});
+  return target;
+}
+
+OrErrno<std::string> Recorder::real_path(std::string_view path, bool follow_last) {
+  const LinkReader links = [this](const std::string& at) { return look_for_link(at); };
+  return follow_last ? resolve(links, path) : resolve_parent(links, path);
+}
+
+OrErrno<std::string> Recorder::read(std::string_view path) {
+  const auto real = real_path(path, true);
+  KEEL_TRY(real);
+  keep_outcome("read", *real, never_returned);
+  auto content = inner_->read(*real);
+  if (content) keep(*real, {Kind::file, *content});
+  keep_outcome("read", *real, content ? 0 : content.error());
+  return content;
+}
+
+OrErrno<std::vector<Entry>> Recorder::list(std::string_view path) {
+  const auto real = real_path(path, true);
+  KEEL_TRY(real);
+  keep_outcome("list", *real, never_returned);
+  auto entries = inner_->list(*real);
+  keep_outcome("list", *real, entries ? 0 : entries.error());
+  // Most of a process's descriptors are nobody's business, and there can be millions.
+  if (!entries || real->starts_with("proc")) return entries;
+  for (const Entry& entry : *entries) {
+    if (entry.kind != Kind::file) (void)look_for_link(real->empty() ? entry.name : *real + '/' + entry.name);
+  }
+  return entries;
+}
+
+OrErrno<std::string> Recorder::link(std::string_view path) {
+  const auto real = real_path(path, false);
+  KEEL_TRY(real);
+  auto target = inner_->link(*real);
+  if (target) {
+    keep(*real, {Kind::link, *target});
+  } else if (target.error() != EINVAL) {
+    keep_outcome("link", *real, target.error());
+  }
+  return target;
+}
+
+OrErrno<Kind> Recorder::kind(std::string_view path) {
+  const auto real = real_path(path, false);
+  KEEL_TRY(real);
+  const auto kind = inner_->kind(*real);
+  if (kind && *kind == Kind::file) {
+    const std::lock_guard lock(mutex_);
+    nodes_.try_emplace(*real, Tree::Node{Kind::file, ""});
+  } else if (kind) {
+    (void)look_for_link(*real);
+  }
+  return kind;
+}
+
+std::optional<std::string> Recorder::variable(const std::string& name) {
+  auto value = inner_->variable(name);
+  const std::lock_guard lock(mutex_);
+  if (value) manifest_.variables[name] = *value;
+  return value;
+}
+
+Snapshot Recorder::snapshot(const Filter& keep) {
+  const std::lock_guard lock(mutex_);
+  Manifest manifest = manifest_;
+  manifest.written_by = "gpukeel " GPUKEEL_VERSION;
+  manifest.time = inner_->now();
+  manifest.example = inner_->origin() == Origin::example;
+
+  // What could not be read is still there to be listed.
+  Tree::Nodes nodes = nodes_;
+  for (const auto& [call, code] : manifest.errors) {
+    nodes.try_emplace(call.path, Tree::Node{call.name == "list" ? Kind::directory : Kind::file, ""});
+  }
+  auto files = std::make_shared<Tree>();
+  for (auto& [path, node] : nodes) {
+    const bool refused = manifest.errors.contains({"list", path});
+    if (!keep(path, node) && !refused) continue;
+    if (node.kind == Kind::link && node.content.starts_with('/')) {
+      node.content = relative_target(path, node.content.substr(1));
+    }
+    (void)files->add(path, std::move(node));  // Fails only if a folder changed into a file meanwhile.
+  }
+  std::erase_if(manifest.errors,
+                [&](const auto& error) { return !files->nodes().contains(error.first.path); });
+  return {files, manifest};
+}
+
+}  // namespace keel::host

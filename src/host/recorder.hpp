@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "host/snapshot.hpp"
+
+namespace keel::host {
+
+// Passes every question on to another host and keeps the answers. Whatever ran on a recorder therefore
+// gives the same result on its snapshot.
+class Recorder final : public Host {
+ public:
+  explicit Recorder(std::shared_ptr<Host> inner) : inner_(std::move(inner)) {}
+
+  Origin origin() const override { return inner_->origin(); }
+  double now() override { return inner_->now(); }
+  OrErrno<std::string> read(std::string_view path) override;
+  // Keeps the folders and links among the entries. A file is kept once it is read.
+  OrErrno<std::vector<Entry>> list(std::string_view path) override;
+  OrErrno<std::string> link(std::string_view path) override;
+  OrErrno<Kind> kind(std::string_view path) override;
+  std::optional<std::string> variable(const std::string& name) override;
+
+  // May change a node. False leaves it out, with its errors; but a folder stays while something in it
+  // does, or if listing it failed.
+  using Filter = std::function<bool(const std::string& path, Tree::Node& node)>;
+  Snapshot snapshot(const Filter& keep);
+
+ private:
+  OrErrno<std::string> look_for_link(const std::string& path);
+  OrErrno<std::string> real_path(std::string_view path, bool follow_last);
+  void keep(const std::string& path, Tree::Node node);
+  void keep_outcome(const char* call, const std::string& path, int code);
+
+  std::shared_ptr<Host> inner_;
+  std::mutex mutex_;  // Never held while the inner host works, as that may hang.
+  Tree::Nodes nodes_;
+  Manifest manifest_;
+};
+
+}  // namespace keel::host

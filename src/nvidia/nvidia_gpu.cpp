@@ -1,0 +1,115 @@
+#include "nvidia/nvidia_gpu.hpp"
+
+#include <utility>
+
+#include "base/strings.hpp"
+#include "gpu/hwmon.hpp"
+#include "nvidia/nvml_details.hpp"
+#include "nvidia/nvml_sensors.hpp"
+#include "pci/id_database.hpp"
+
+namespace keel::nvidia {
+namespace {
+
+class NvmlBackend final : public gpu::Backend {
+ public:
+  NvmlBackend(host::Host& host, gpu::Identity identity)
+      : host_(host),
+        identity_(std::move(identity)),
+        presence_(host, identity_.device),
+        sensors_(host, identity_.device.address) {}
+
+  void read(std::span<const Metric> metrics, std::span<Reading> readings) override {
+    gpu::Visit visit(presence_);
+    visit.read_all(metrics, readings, [&](Metric metric) { return sensors_.read(visit, metric); });
+  }
+
+  gpu::Details details() override {
+    gpu::Visit visit(presence_);
+    gpu::Details details = read_details({visit, identity_.device.address}, identity_);
+    if (const auto version = visit.text("nvml/driver_version")) details.driver_version = *version;
+    if (const auto cuda = parse_unsigned(visit.text("nvml/cuda_version").value_or(""))) {
+      details.notes.push_back(
+          formatted("The driver supports CUDA up to {}.{}.", *cuda / 1000, *cuda % 1000 / 10));
+    }
+    return details;
+  }
+
+  gpu::Connections connections(const std::vector<PciAddress>& other_gpus) override {
+    gpu::Visit visit(presence_);
+    // Asking about a pair opens the other GPU too.
+    std::vector<PciAddress> awake = other_gpus;
+    std::erase_if(awake, [&](PciAddress other) {
+      return pci::is_asleep(host_, "sys/bus/pci/devices/" + other.text());
+    });
+    return read_connections({visit, identity_.device.address}, awake);
+  }
+
+  tl::expected<std::vector<gpu::Client>, Why> clients() override {
+    gpu::Visit visit(presence_);
+    return read_clients({visit, identity_.device.address}, identity_);
+  }
+
+ private:
+  host::Host& host_;
+  gpu::Identity identity_;
+  gpu::Presence presence_;
+  NvmlSensors sensors_;
+};
+
+class NouveauBackend final : public gpu::Backend {
+ public:
+  NouveauBackend(host::Host& host, const pci::SysfsDevice& device)
+      : presence_(host, device), hwmon_(host, device.path) {}
+
+  void read(std::span<const Metric> metrics, std::span<Reading> readings) override {
+    gpu::Visit visit(presence_);
+    visit.read_all(metrics, readings, [&](Metric metric) -> Reading {
+      // nouveau's pwm1 runs to 100, not to 255.
+      return metric == Metric::fan_duty ? Reading() : hwmon_.read(visit, metric);
+    });
+  }
+
+ private:
+  gpu::Presence presence_;
+  gpu::Hwmon hwmon_;
+};
+
+}  // namespace
+
+OrErrno<std::vector<pci::SysfsDevice>> devices_from_nvml(host::Host& host) {
+  const auto lines = host.read("nvml/devices");
+  if (!lines) return errno_of(lines.error());
+  std::vector<pci::SysfsDevice> devices;
+  for (const std::string_view line : split(*lines, '\n')) {
+    if (const auto address = PciAddress::parse(trim(line)))
+      devices.push_back({*address, "", {}, {}, "nvidia"});
+  }
+  if (devices.empty() && contains(*lines, "?")) return errno_of(EACCES);
+  return devices;
+}
+
+gpu::Identity identity_from_ids(const pci::SysfsDevice& device) {
+  gpu::Identity identity;
+  identity.vendor = gpu::Vendor::nvidia;
+  identity.device = device;
+  identity.name = device.id ? formatted("NVIDIA device {:04x}", device.id->device) : "NVIDIA device";
+  return identity;
+}
+
+gpu::Gpu open_gpu(host::Host& host, const pci::SysfsDevice& device) {
+  gpu::Identity identity = identity_from_ids(device);
+  if (device.driver == "nvidia") {
+    gpu::Presence presence(host, device);
+    gpu::Visit visit(presence);
+    identify({visit, device.address}, identity);
+  }
+  if (!identity.uuid && device.id) {
+    if (const auto name = pci::name_from_pci_ids(host, *device.id)) identity.name = "NVIDIA " + *name;
+  }
+  if (device.driver == "nvidia") return {identity, std::make_unique<NvmlBackend>(host, identity)};
+  if (device.driver == "nouveau") return {identity, std::make_unique<NouveauBackend>(host, device)};
+  return {identity, gpu::silent_backend(gpu::reason_for_driver(device.driver))};
+}
+
+}  // namespace keel::nvidia

@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.25)
+project(gpukeel VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GPUKEEL_TESTS "Build the tests, examples and benchmarks" OFF)
+option(GPUKEEL_FUZZ "Build the fuzz targets (clang only)" OFF)
+option(GPUKEEL_WERROR "Treat warnings as errors" OFF)
+set(GPUKEEL_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+# A folder is compiled as one file: the standard headers are most of the work for compiler and linter alike.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-overlength-strings
+                    $<$<BOOL:${GPUKEEL_WERROR}>:-Werror>
+                    -ffunction-sections -fdata-sections -fno-semantic-interposition -fstack-protector-strong
+                    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+add_link_options(LINKER:--gc-sections LINKER:-z,relro,-z,now)
+if(GPUKEEL_SANITIZE)
+  add_compile_options(-fsanitize=${GPUKEEL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
+                      -D_GLIBCXX_ASSERTIONS $<$<BOOL:${GPUKEEL_FUZZ}>:-fsanitize=fuzzer-no-link>)
+  add_link_options(-fsanitize=${GPUKEEL_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+foreach(header IN ITEMS fmt/core.h tl/expected.hpp nlohmann/json.hpp CLI/CLI.hpp)
+  string(MAKE_C_IDENTIFIER "GPUKEEL_${header}" folder)
+  find_path(${folder} ${header} REQUIRED)
+  include_directories(SYSTEM "${${folder}}")
+endforeach()
+find_library(GPUKEEL_ZSTD NAMES libzstd.a zstd REQUIRED)
+find_library(GPUKEEL_LZMA NAMES liblzma.a lzma REQUIRED)
+find_library(GPUKEEL_ZLIB_STATIC NAMES libz.a z REQUIRED)
+find_library(GPUKEEL_ZLIB NAMES z REQUIRED)
+
+add_subdirectory(src)
+add_subdirectory(apps)
+if(GPUKEEL_TESTS)
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()
+if(GPUKEEL_FUZZ)
+  add_subdirectory(fuzz)
+endif()

@@ -1,0 +1,7 @@
+add_executable(example_power_c power.c)
+set_target_properties(example_power_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_link_libraries(example_power_c PRIVATE gpukeel::gpukeel)
+
+add_executable(example_power_cpp power.cpp)
+set_target_properties(example_power_cpp PROPERTIES CXX_STANDARD 17)
+target_link_libraries(example_power_cpp PRIVATE gpukeel::gpukeel)

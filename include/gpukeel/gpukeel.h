@@ -1,0 +1,144 @@
+/* gpukeel: what GPUs a Linux machine has, and what they read.
+ *
+ * Every function is thread-safe, and none throws or prints. Enumerations only ever grow at their ends.
+ * docs/library.md is the guide; docs/metrics.md explains each metric, status and note. */
+#ifndef GPUKEEL_GPUKEEL_H
+#define GPUKEEL_GPUKEEL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* 0 is success. Any other status says why there is no value. */
+typedef enum gpukeel_status {
+  GPUKEEL_OK = 0,
+  GPUKEEL_UNSUPPORTED = 1,
+  GPUKEEL_ASLEEP = 2,
+  GPUKEEL_IN_RESET = 3,
+  GPUKEEL_PERMISSION_DENIED = 4,
+  GPUKEEL_MALFORMED = 5,
+  GPUKEEL_STALLED = 6,
+  GPUKEEL_TIMED_OUT = 7,
+  GPUKEEL_GONE = 8,
+  GPUKEEL_READ_FAILED = 9,
+  GPUKEEL_NO_DRIVER = 10,
+  GPUKEEL_PASSED_THROUGH = 11,
+  GPUKEEL_NO_LIBRARY = 12,
+  GPUKEEL_UNKNOWN_LAYOUT = 13,
+  GPUKEEL_UNKNOWN_SCALE = 14,
+  GPUKEEL_IDLE = 15,
+  GPUKEEL_OTHER_DIE = 16,
+  GPUKEEL_NOT_RECORDED = 17,
+
+  /* Faults of the call, not states of a GPU. gpukeel_last_error() says more. */
+  GPUKEEL_BAD_ARGUMENT = 100,
+  GPUKEEL_BAD_INPUT = 101,
+  GPUKEEL_NO_SUCH_GPU = 102,
+  GPUKEEL_NO_MEMORY = 103,
+  GPUKEEL_INTERNAL_ERROR = 104,
+  GPUKEEL_STATUS_32_BITS_ = 0x7fffffff
+} gpukeel_status;
+
+typedef enum gpukeel_metric {
+  GPUKEEL_POWER = 0,                  /* W */
+  GPUKEEL_POWER_CAP = 1,              /* W */
+  GPUKEEL_ENERGY = 2,                 /* J */
+  GPUKEEL_TEMPERATURE_EDGE = 3,       /* C */
+  GPUKEEL_TEMPERATURE_HOTSPOT = 4,    /* C */
+  GPUKEEL_TEMPERATURE_MEMORY = 5,     /* C */
+  GPUKEEL_BUSY = 6,                   /* % */
+  GPUKEEL_MEMORY_TOTAL = 7,           /* B */
+  GPUKEEL_MEMORY_USED = 8,            /* B */
+  GPUKEEL_CLOCK_GFX = 9,              /* Hz */
+  GPUKEEL_CLOCK_MEMORY = 10,          /* Hz */
+  GPUKEEL_POWER_AVERAGE = 11,         /* W */
+  GPUKEEL_POWER_GFX = 12,             /* W */
+  GPUKEEL_POWER_CAP_DEFAULT = 13,     /* W */
+  GPUKEEL_POWER_CAP_MIN = 14,         /* W */
+  GPUKEEL_POWER_CAP_MAX = 15,         /* W */
+  GPUKEEL_TEMPERATURE_SOC = 16,       /* C */
+  GPUKEEL_TEMPERATURE_VR_GFX = 17,    /* C */
+  GPUKEEL_TEMPERATURE_VR_SOC = 18,    /* C */
+  GPUKEEL_TEMPERATURE_VR_MEMORY = 19, /* C */
+  GPUKEEL_BUSY_MEMORY = 20,           /* % */
+  GPUKEEL_MEMORY_RESERVED = 21,       /* B */
+  GPUKEEL_MEMORY_VISIBLE_TOTAL = 22,  /* B */
+  GPUKEEL_MEMORY_VISIBLE_USED = 23,   /* B */
+  GPUKEEL_MEMORY_SHARED_TOTAL = 24,   /* B */
+  GPUKEEL_MEMORY_SHARED_USED = 25,    /* B */
+  GPUKEEL_CLOCK_SOC = 26,             /* Hz */
+  GPUKEEL_CLOCK_VIDEO = 27,           /* Hz */
+  GPUKEEL_VOLTAGE_GFX = 28,           /* V */
+  GPUKEEL_VOLTAGE_SOC = 29,           /* V */
+  GPUKEEL_VOLTAGE_MEMORY = 30,        /* V */
+  GPUKEEL_FAN_SPEED = 31,             /* RPM */
+  GPUKEEL_FAN_DUTY = 32,              /* % */
+  GPUKEEL_THROTTLE_POWER = 33,        /* 0 or 1 */
+  GPUKEEL_THROTTLE_THERMAL = 34,      /* 0 or 1 */
+  GPUKEEL_METRIC_32_BITS_ = 0x7fffffff
+} gpukeel_metric;
+
+/* Bits that say what to know about a value. */
+enum {
+  GPUKEEL_NOTE_UNCHECKED_COUNTER = 1,
+  GPUKEEL_NOTE_INCLUDES_CPU = 2,
+  GPUKEEL_NOTE_BOTH_DIES = 4,
+  GPUKEEL_NOTE_CARVE_OUT = 8,
+  GPUKEEL_NOTE_MAY_READ_LOW = 16,
+  GPUKEEL_NOTE_MAY_WRAP = 32,
+  GPUKEEL_NOTE_ASSUMED_UNIT = 64
+};
+
+typedef enum gpukeel_property {
+  GPUKEEL_NAME = 0,        /* "Radeon RX 7900 XT" */
+  GPUKEEL_VENDOR = 1,      /* "amd" or "nvidia" */
+  GPUKEEL_PCI_ADDRESS = 2, /* "0000:03:00.0" */
+  GPUKEEL_PCI_ID = 3,      /* "1002:744c" */
+  GPUKEEL_UUID = 4,        /* as rocminfo or nvidia-smi spells it */
+  GPUKEEL_TARGET = 5,      /* "gfx1100", "sm_90" */
+  GPUKEEL_DRIVER = 6,      /* "amdgpu", "vfio-pci" */
+  GPUKEEL_PROPERTY_32_BITS_ = 0x7fffffff
+} gpukeel_property;
+
+typedef struct gpukeel_machine gpukeel_machine;
+
+/* Finds the GPUs of `root`: a folder that holds sys/, or a snapshot. With NULL, it is the root that
+ * GPUKEEL_ROOT names, else this machine. A machine without GPUs opens too. On failure *out is NULL. */
+gpukeel_status gpukeel_open(const char* root, gpukeel_machine** out);
+/* No other call on the machine may be under way. NULL is allowed. */
+void gpukeel_close(gpukeel_machine* machine);
+
+/* Physical GPUs, numbered from 0 in PCI order. That is not the order of HIP or CUDA. */
+size_t gpukeel_gpu_count(const gpukeel_machine* machine);
+/* Valid until the machine is closed. NULL if it is unknown. */
+const char* gpukeel_gpu_property(const gpukeel_machine* machine, size_t gpu, gpukeel_property property);
+/* By index, PCI address or UUID. */
+gpukeel_status gpukeel_find_gpu(const gpukeel_machine* machine, const char* name, size_t* gpu);
+
+/* A fresh value in the metric's unit. Without one, *value is NaN. It never wakes a sleeping GPU.
+ * It runs on the caller's thread, so a hung GPU blocks it, and other reads of that GPU alone. */
+gpukeel_status gpukeel_read(gpukeel_machine* machine, size_t gpu, gpukeel_metric metric, double* value);
+/* The same, with where the value came from (a static string) and its GPUKEEL_NOTE_ bits. Either may be NULL.
+ */
+gpukeel_status gpukeel_read_detail(gpukeel_machine* machine, size_t gpu, gpukeel_metric metric, double* value,
+                                   const char** source, uint32_t* notes);
+
+/* Static strings. The metrics count up from 0 without gaps, and past the last these two give NULL. */
+const char* gpukeel_metric_name(gpukeel_metric metric);
+const char* gpukeel_metric_unit(gpukeel_metric metric);
+/* "asleep", as in JSON; and the same in a sentence. Never NULL. */
+const char* gpukeel_status_name(gpukeel_status status);
+const char* gpukeel_status_message(gpukeel_status status);
+const char* gpukeel_version(void);
+
+/* The cause of this thread's latest status from 100 up. Valid until the thread's next call. Never NULL. */
+const char* gpukeel_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* GPUKEEL_GPUKEEL_H */

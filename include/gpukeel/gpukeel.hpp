@@ -1,0 +1,126 @@
+// gpukeel for C++17 and later: an inline wrapper over <gpukeel/gpukeel.h>.
+#ifndef GPUKEEL_GPUKEEL_HPP
+#define GPUKEEL_GPUKEEL_HPP
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <gpukeel/gpukeel.h>
+
+namespace gpukeel {
+
+// A fault of the call. A GPU that has no value to give is not one: see Reading.
+class Error : public std::runtime_error {
+ public:
+  Error(gpukeel_status status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  gpukeel_status status() const noexcept { return status_; }
+
+ private:
+  gpukeel_status status_;
+};
+
+namespace detail {
+
+inline gpukeel_status check(gpukeel_status status) {
+  if (status >= GPUKEEL_BAD_ARGUMENT) throw Error(status, gpukeel_last_error());
+  return status;
+}
+
+}  // namespace detail
+
+// A value with its unit and source, or the reason why there is none.
+struct Reading {
+  std::optional<double> value;
+  std::string_view unit;
+  std::string_view source;  // Empty without a value.
+  std::uint32_t notes = 0;  // GPUKEEL_NOTE_ bits.
+  gpukeel_status status = GPUKEEL_UNSUPPORTED;
+
+  // "asleep"; empty if there is a value.
+  std::string_view why() const noexcept { return value ? "" : gpukeel_status_name(status); }
+};
+
+// Keeps its machine open.
+class Gpu {
+ public:
+  std::size_t index() const noexcept { return index_; }
+  std::string name() const { return property(GPUKEEL_NAME).value_or(""); }
+  std::string vendor() const { return property(GPUKEEL_VENDOR).value_or(""); }
+  std::string pci_address() const { return property(GPUKEEL_PCI_ADDRESS).value_or(""); }
+  std::optional<std::string> pci_id() const { return property(GPUKEEL_PCI_ID); }
+  std::optional<std::string> uuid() const { return property(GPUKEEL_UUID); }
+  std::optional<std::string> target() const { return property(GPUKEEL_TARGET); }
+  std::optional<std::string> driver() const { return property(GPUKEEL_DRIVER); }
+
+  // Blocks while the GPU hangs.
+  Reading read(gpukeel_metric metric) const {
+    Reading reading;
+    double value = 0;
+    const char* source = nullptr;
+    reading.status =
+        detail::check(gpukeel_read_detail(machine_.get(), index_, metric, &value, &source, &reading.notes));
+    reading.unit = gpukeel_metric_unit(metric);
+    if (reading.status == GPUKEEL_OK) {
+      reading.value = value;
+      reading.source = source;
+    }
+    return reading;
+  }
+
+ private:
+  friend class Machine;
+  Gpu(std::shared_ptr<gpukeel_machine> machine, std::size_t index)
+      : machine_(std::move(machine)), index_(index) {}
+
+  std::optional<std::string> property(gpukeel_property which) const {
+    const char* text = gpukeel_gpu_property(machine_.get(), index_, which);
+    return text == nullptr ? std::nullopt : std::optional<std::string>(text);
+  }
+
+  std::shared_ptr<gpukeel_machine> machine_;
+  std::size_t index_;
+};
+
+// Copies share one open machine.
+class Machine {
+ public:
+  // This machine, or the root that GPUKEEL_ROOT names.
+  Machine() : machine_(open(nullptr)) {}
+  // A folder that holds sys/, or a snapshot.
+  explicit Machine(const std::string& root) : machine_(open(root.c_str())) {}
+
+  std::vector<Gpu> gpus() const {
+    std::vector<Gpu> all;
+    for (std::size_t i = 0; i < gpukeel_gpu_count(handle()); ++i) all.push_back(Gpu(machine_, i));
+    return all;
+  }
+
+  // By index, PCI address or UUID.
+  Gpu find(const std::string& name) const {
+    std::size_t index = 0;
+    detail::check(gpukeel_find_gpu(handle(), name.c_str(), &index));
+    return {machine_, index};
+  }
+
+  gpukeel_machine* handle() const noexcept { return machine_.get(); }
+
+ private:
+  static std::shared_ptr<gpukeel_machine> open(const char* root) {
+    gpukeel_machine* machine = nullptr;
+    detail::check(gpukeel_open(root, &machine));
+    return {machine, gpukeel_close};
+  }
+
+  std::shared_ptr<gpukeel_machine> machine_;
+};
+
+}  // namespace gpukeel
+
+#endif  // GPUKEEL_GPUKEEL_HPP

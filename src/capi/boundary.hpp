@@ -1,0 +1,35 @@
+// What every function of the C interface needs.
+#pragma once
+
+#include <array>
+#include <exception>
+#include <new>
+
+#include <gpukeel/gpukeel.h>
+
+#include "machine/machine.hpp"
+
+struct gpukeel_machine {
+  keel::machine::Machine machine;
+  // For each GPU, by gpukeel_property.
+  std::vector<std::array<std::optional<std::string>, GPUKEEL_DRIVER + 1>> properties;
+};
+
+namespace keel::capi {
+
+// Leaves `cause` for gpukeel_last_error(), and gives `status`.
+gpukeel_status refuse(gpukeel_status status, std::string_view cause) noexcept;
+
+// No exception may reach a C caller.
+template <class Body>
+gpukeel_status guarded(Body body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    return refuse(GPUKEEL_NO_MEMORY, "out of memory");
+  } catch (const std::exception& error) {
+    return refuse(GPUKEEL_INTERNAL_ERROR, error.what());
+  }
+}
+
+}  // namespace keel::capi

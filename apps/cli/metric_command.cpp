@@ -7,6 +7,7 @@
 #include "base/strings.hpp"
 #include "base/user_file.hpp"
 #include "catalog/products.hpp"
+#include "catalog/targets.hpp"
 #include "cli/command.hpp"
 #include "machine/surroundings.hpp"
 #include "report/readings.hpp"
@@ -90,10 +91,10 @@ Outcome decode_file(const Invocation& call, const std::string& path, std::vector
   }
   amd::Chip chip;
   if (const auto name = call.value("--chip")) {
-    const auto device = catalog::device_called(*name);
-    if (!device)
+    chip = amd::chip_of(catalog::device_called(*name), catalog::find_target(*name) ? *name : "");
+    if (!chip.known) {
       return fail("there is no AMD chip \"{}\"; give one such as mi100, navi21, gfx1030 or 1002:73bf", *name);
-    chip = amd::chip_of(*device, "");
+    }
   }
   auto bytes = read_input(path, largest_saved_table);
   KEEL_TRY(bytes);
@@ -162,6 +163,15 @@ Outcome print_samples(const Invocation& call, const ChosenGpus& chosen, const st
   }
 }
 
+std::vector<Metric> metrics_for_a_screen(const ChosenGpus& chosen) {
+  // MI300 has no edge sensor.
+  const auto heat =
+      chosen.machine.sample(chosen.gpus, std::array{Metric::temperature_edge, Metric::temperature_hotspot});
+  const bool hotspot = std::ranges::any_of(heat, [](const auto& both) { return !both[0] && both[1]; });
+  return {Metric::power, hotspot ? Metric::temperature_hotspot : Metric::temperature_edge, Metric::busy,
+          Metric::memory_used, Metric::clock_gfx};
+}
+
 Outcome run_metric(Invocation& call) {
   KEEL_TRY(call.refuse_together("--csv", {"--json", "--list", "--raw"}));
   if (call.has("--list"))
@@ -178,13 +188,12 @@ Outcome run_metric(Invocation& call) {
   if (call.has("--chip") || call.has("--raw")) return fail("--chip and --raw need a saved gpu_metrics file");
   const auto schedule = schedule_in(call);
   KEEL_TRY(schedule);
-  if (request->metrics.empty() && schedule->watching && !call.json() && !call.has("--csv")) {
-    request->metrics = {Metric::power, Metric::temperature_edge, Metric::busy, Metric::memory_used,
-                        Metric::clock_gfx};
-  }
-  if (request->metrics.empty()) request->metrics.assign(all_metrics.begin(), all_metrics.end());
   const auto chosen = call.open_gpus();
   KEEL_TRY(chosen);
+  if (request->metrics.empty() && schedule->watching && !call.json() && !call.has("--csv")) {
+    request->metrics = metrics_for_a_screen(*chosen);
+  }
+  if (request->metrics.empty()) request->metrics.assign(all_metrics.begin(), all_metrics.end());
   return print_samples(call, *chosen, request->metrics, *schedule);
 }
 

@@ -55,7 +55,7 @@ class Sensors::LazyTable {
 Sensors::Sensors(host::Host& host, const pci::SysfsDevice& device, const Chip& chip)
     : chip_(chip), table_file_(host.file(device.path + "/gpu_metrics")), hwmon_(host, device.path) {
   for (const PlainFile& file : plain_files) {
-    plain_files_.push_back(host.file(formatted("{}/{}", device.path, last_component(file.source))));
+    plain_files_.push_back(host.file(concatenated({device.path, "/", last_component(file.source)})));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,9 @@ std::string_view trim(std::string_view text);
 std::string_view take_until(std::string_view& text, char separator);
 // Removes and returns the first run of characters that are not white space.
 std::string_view take_word(std::string_view& text);
+
+// One allocation, where a chain of + makes several.
+std::string concatenated(std::initializer_list<std::string_view> pieces);
 
 // The pieces between separators, less the empty ones.
 std::vector<std::string_view> split(std::string_view text, char separator);

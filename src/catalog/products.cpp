@@ -28,8 +28,7 @@ std::optional<std::uint16_t> first_id(std::string_view ids) {
 
 std::optional<Product> find_product(std::uint16_t amd_device_id, std::optional<std::uint8_t> revision) {
   const std::string id = formatted("{:04x}", amd_device_id);
-  for (Rows rows(gpu_products()); rows.next();) {
-    if (!contains(rows["devices"], id)) continue;
+  for (Rows rows(gpu_products()); rows.find_holding("devices", id);) {
     const std::string_view only = rows["revisions"];
     if (!only.empty() && (!revision || !contains(only, formatted("{:02x}", *revision)))) continue;
     const std::string_view name = rows["name"];
@@ -48,8 +47,7 @@ std::optional<std::uint16_t> device_called(std::string_view name) {
     if (wanted == rows["chip"] || wanted == squeezed(rows["name"])) return first_id(rows["devices"]);
     if (wanted.size() == 4 && parse_hex(wanted) && contains(rows["devices"], wanted)) return first_id(wanted);
   }
-  Rows targets(gfx_targets());
-  return targets.find(wanted) ? first_id(targets["pci_ids"]) : std::nullopt;
+  return std::nullopt;
 }
 
 }  // namespace keel::catalog

@@ -16,7 +16,7 @@ struct Product {
 
 std::optional<Product> find_product(std::uint16_t amd_device_id, std::optional<std::uint8_t> revision);
 
-// The device id for a chip, product or target as people name it: "mi100", "RX 6900 XT", "gfx908", "738c".
+// The device id for a chip or product as people name it: "navi21", "mi100", "RX 6900 XT", "738c".
 std::optional<std::uint16_t> device_called(std::string_view name);
 
 }  // namespace keel::catalog

@@ -22,11 +22,9 @@ std::optional<Target> find_target(std::string_view name) {
 }
 
 std::optional<Target> target_of_device(std::uint16_t amd_device_id) {
-  const std::string id = formatted("{:04x}", amd_device_id);
-  for (Rows rows(gfx_targets()); rows.next();) {
-    if (contains(rows["pci_ids"], id)) return target_in(rows);
-  }
-  return std::nullopt;
+  Rows rows(gfx_targets());
+  if (!rows.find_holding("pci_ids", formatted("{:04x}", amd_device_id))) return std::nullopt;
+  return target_in(rows);
 }
 
 std::optional<std::string> target_named_by(std::uint64_t version) {

@@ -31,6 +31,14 @@ class Rows {
     return false;
   }
 
+  // Moves to the next row whose cell in that column holds `part`.
+  bool find_holding(std::string_view column, std::string_view part) {
+    while (next()) {
+      if (contains(line_, part) && contains((*this)[column], part)) return true;
+    }
+    return false;
+  }
+
   // The present row's cell in that column; empty if it is "-" or missing.
   std::string_view operator[](std::string_view column) const {
     for (std::string_view names = header_, cells = line_; !names.empty();) {

@@ -66,9 +66,9 @@ bool Hwmon::find_folder() {
   for (const HwmonSensor& sensor : hwmon_sensors) {
     const std::string_view name = last_component(sensor.source);
     Files& files = files_.emplace_back();
-    files.value = host_.file(formatted("{}/{}", folder_, name));
+    files.value = host_.file(concatenated({folder_, "/", name}));
     if (!sensor.label.empty()) {
-      files.label = host_.file(formatted("{}/{}_label", folder_, name.substr(0, name.find('_'))));
+      files.label = host_.file(concatenated({folder_, "/", name.substr(0, name.find('_')), "_label"}));
     }
   }
   return true;

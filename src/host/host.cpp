@@ -118,6 +118,7 @@ Why reason_for(int code) {
     case never_returned: return Why::timed_out;
     case ELIBACC:
     case ELIBBAD: return Why::no_library;
+    case never_read: return Why::not_recorded;
     default: return Why::read_failed;
   }
 }

@@ -27,6 +27,8 @@ struct Entry {
 
 // What a snapshot answers for a read that had not returned when it was written.
 inline constexpr int never_returned = EINPROGRESS;
+// What it answers for a file that was listed but never read.
+inline constexpr int never_read = ENOMEDIUM;
 // Above pci.ids, the largest file that is read.
 inline constexpr std::size_t largest_file = std::size_t{16} << 20U;
 

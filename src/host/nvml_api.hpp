@@ -15,7 +15,6 @@ inline constexpr Status success = 0, invalid_argument = 2, not_supported = 3, no
                         library_not_found = 12, function_not_found = 13, gpu_is_lost = 15,
                         reset_required = 16, operating_system = 17, version_mismatch = 18, no_data = 21,
                         argument_version_mismatch = 25, gpu_not_found = 28;
-inline constexpr unsigned init_without_attaching = 2;
 
 struct PciInfo {
   std::array<char, 16> legacy_bus_id;

@@ -100,10 +100,9 @@ nvml::Status NvmlFiles::start() {
   std::call_once(started_, [this] {
     library_ = ::dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (library_ == nullptr) return;
-    // A plain start opens every GPU, which would wake a sleeping one.
-    status_ = call("nvmlInitWithFlags", nvml::init_without_attaching);
-    if (status_ == nvml::function_not_found || status_ == nvml::invalid_argument)
-      status_ = call("nvmlInit_v2");
+    // By NVML's manual this opens no GPU; asking for a handle does. With its flag for not attaching, no
+    // handle is ever found (driver 580).
+    status_ = call("nvmlInit_v2");
   });
   return status_;
 }

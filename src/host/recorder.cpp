@@ -1,8 +1,22 @@
 #include "host/recorder.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace keel::host {
+namespace {
+
+// An archive may hold no link that leads out of it, so one that starts from the root, or climbs past it, is
+// written as what it means here.
+std::string kept_inside(std::string_view path, std::string_view target) {
+  std::string_view rest = target;
+  auto room = std::ranges::count(path, '/');
+  for (; rest.starts_with("../"); --room) rest.remove_prefix(3);
+  if (target.starts_with('/')) return relative_target(path, target.substr(1));
+  return room < 0 ? relative_target(path, rest) : std::string(target);
+}
+
+}  // namespace
 
 void Recorder::keep(const std::string& path, Tree::Node node) {
   const std::lock_guard lock(mutex_);
@@ -59,7 +73,13 @@ OrErrno<std::vector<Entry>> Recorder::list(std::string_view path) {
   // Most of a process's descriptors are nobody's business, and there can be millions.
   if (!entries || real->starts_with("proc")) return entries;
   for (const Entry& entry : *entries) {
-    if (entry.kind != Kind::file) (void)look_for_link(real->empty() ? entry.name : *real + '/' + entry.name);
+    const std::string at = real->empty() ? entry.name : *real + '/' + entry.name;
+    if (entry.kind != Kind::file) {
+      (void)look_for_link(at);
+      continue;
+    }
+    const std::lock_guard lock(mutex_);
+    if (!nodes_.contains(at)) manifest_.errors.try_emplace({"read", at}, never_read);
   }
   return entries;
 }
@@ -112,9 +132,7 @@ Snapshot Recorder::snapshot(const Filter& keep) {
   for (auto& [path, node] : nodes) {
     const bool refused = manifest.errors.contains({"list", path});
     if (!keep(path, node) && !refused) continue;
-    if (node.kind == Kind::link && node.content.starts_with('/')) {
-      node.content = relative_target(path, node.content.substr(1));
-    }
+    if (node.kind == Kind::link) node.content = kept_inside(path, node.content);
     (void)files->add(path, std::move(node));  // Fails only if a folder changed into a file meanwhile.
   }
   std::erase_if(manifest.errors,

@@ -17,7 +17,7 @@ class Recorder final : public Host {
   Origin origin() const override { return inner_->origin(); }
   double now() override { return inner_->now(); }
   OrErrno<std::string> read(std::string_view path) override;
-  // Keeps the folders and links among the entries. A file is kept once it is read.
+  // Keeps the entries' names. A file's content is kept only if it is read.
   OrErrno<std::vector<Entry>> list(std::string_view path) override;
   OrErrno<std::string> link(std::string_view path) override;
   OrErrno<Kind> kind(std::string_view path) override;

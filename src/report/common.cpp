@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "text/printable.hpp"
+
 namespace keel::report {
 
 void write_identity(text::JsonWriter& json, std::size_t index, const gpu::Identity& gpu) {
@@ -65,7 +67,8 @@ Page page_about(const machine::Machine& machine, bool colour) {
 }
 
 void put_heading(Page& page, std::size_t index, const gpu::Identity& gpu) {
-  page.line({{formatted("GPU {}  {}  {}", index, gpu.device.address.text(), gpu.name), Tone::strong}});
+  const Cell heading(formatted("GPU {}  {}  {}", index, gpu.device.address.text(), gpu.name));
+  page.line({{text::shorten(heading.text, page_width), Tone::strong}});
 }
 
 std::string state_in_words(const gpu::Identity& gpu, Why why) {

@@ -12,7 +12,9 @@ std::string memory_in_brief(const Reading& used, const Reading& total) {
   const bool small = total && total.value() < 1024 * mebibyte;
   const auto amount = [&](const Reading& reading) -> std::string {
     const double size = reading.value() / (small ? mebibyte : 1024 * mebibyte);
-    return reading ? decimal(size, size < 10 && !small ? 1 : 0) : "-";
+    if (!reading) return "-";
+    return &reading == &used && size < 10 && !small ? formatted("{:.1f}", size)
+                                                    : decimal(size, size < 10 ? 1 : 0);
   };
   return formatted("{}/{} {}", amount(used), amount(total), small ? "MiB" : "GiB");
 }

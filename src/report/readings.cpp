@@ -69,7 +69,7 @@ std::string csv_rows(std::string_view start, std::span<const Metric> metrics,
 }
 
 std::string in_column(std::string_view text, Metric metric) {
-  const std::size_t widest_value = metric == Metric::energy ? 16 : 11;
+  const std::size_t widest_value = metric == Metric::energy ? 16 : 10;
   return formatted(" {:>{}}", text, std::max(about(metric).name.size(), widest_value));
 }
 
@@ -149,7 +149,9 @@ std::string watch_lines(const Sample& sample, double elapsed, bool colour) {
   Page page(colour);
   for (std::size_t i = 0; i < sample.gpus.size(); ++i) {
     Row cells{formatted("{:9.3f} {:3}", elapsed, sample.gpus[i])};
-    for (std::size_t m = 0; m < sample.metrics.size(); ++m) {
+    const auto why = sample.metrics.size() > 1 ? common_reason(sample.readings[i]) : std::nullopt;
+    if (why) cells.emplace_back(formatted(" {}", about(*why).name), Tone::faint);
+    for (std::size_t m = 0; m < sample.metrics.size() && !why; ++m) {
       const Reading& reading = sample.readings[i][m];
       const Metric metric = sample.metrics[m];
       cells.push_back(reading ? Cell(in_column(quantity(reading.value(), about(metric).unit), metric))

@@ -9,3 +9,15 @@ target_include_directories(unit_tests PRIVATE .)
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE gpukeel_core "${GPUKEEL_ZLIB}" GTest::gtest_main GTest::gmock
                                          "${GPUKEEL_RAPIDCHECK}")
+
+find_library(GPUKEEL_FUSE fuse3 REQUIRED)
+add_executable(fault_fs support/fault_fs.cpp)
+target_compile_definitions(fault_fs PRIVATE _FILE_OFFSET_BITS=64)
+target_link_libraries(fault_fs PRIVATE "${GPUKEEL_FUSE}" Threads::Threads)
+
+add_executable(capi_reader capi/reader.cpp)
+target_link_libraries(capi_reader PRIVATE gpukeel::gpukeel Threads::Threads)
+if(NOT GPUKEEL_SANITIZE)  # They replace malloc themselves.
+  add_executable(count_allocations capi/count_allocations.c)
+  target_link_libraries(count_allocations PRIVATE gpukeel::gpukeel)
+endif()

@@ -1,0 +1,68 @@
+// A long-lived user of the library, so that the sanitizers watch it too. It answers each line of input:
+//   read GPU METRIC      the value, source and note bits, or why there is none
+//   threads GPU METRIC   the distinct values that 4 threads see in 500 reads each
+//   files                the number of open descriptors
+#include <filesystem>
+#include <iostream>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include <gpukeel/gpukeel.hpp>
+
+namespace {
+
+gpukeel_metric metric_called(const std::string& name) {
+  auto metric = GPUKEEL_POWER;
+  while (gpukeel_metric_name(metric) != nullptr && gpukeel_metric_name(metric) != name) {
+    metric = static_cast<gpukeel_metric>(metric + 1);
+  }
+  return metric;
+}
+
+void read_from_threads(const gpukeel::Gpu& gpu, gpukeel_metric metric) {
+  std::mutex mutex;
+  std::set<double> seen;
+  {
+    std::vector<std::jthread> threads(4);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < 500; ++i) {
+          const double value = gpu.read(metric).value.value_or(-1);
+          const std::lock_guard lock(mutex);
+          seen.insert(value);
+        }
+      });
+    }
+  }
+  for (const double value : seen) std::cout << value << ' ';
+}
+
+void answer(const gpukeel::Machine& machine, const std::string& verb) {
+  if (verb == "files") {
+    std::cout << std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+    return;
+  }
+  std::string gpu;
+  std::string metric;
+  std::cin >> gpu >> metric;
+  if (verb == "threads") return read_from_threads(machine.find(gpu), metric_called(metric));
+  const gpukeel::Reading reading = machine.find(gpu).read(metric_called(metric));
+  if (reading.value) std::cout << *reading.value << ' ' << reading.source << ' ' << reading.notes;
+  std::cout << reading.why();
+}
+
+}  // namespace
+
+int main() {
+  const gpukeel::Machine machine;
+  std::cout.precision(15);
+  for (std::string verb; std::cin >> verb;) {
+    try {
+      answer(machine, verb);
+    } catch (const gpukeel::Error& error) {
+      std::cout << gpukeel_status_name(error.status()) << ": " << error.what();
+    }
+    std::cout << '\n' << std::flush;
+  }
+}

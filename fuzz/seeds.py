@@ -1,0 +1,53 @@
+"""Writes first inputs for the fuzz targets: those in fuzz/seeds, and more made from the example machine.
+
+usage: seeds.py PATH/TO/gpukeel FOLDER
+"""
+
+import re
+import shutil
+import struct
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[1]
+
+
+def nvidia_sketch() -> bytes:
+    with tarfile.open(PROJECT / "tests/fixtures/h200-format-1.tar.gz") as archive:
+        files = {one.name: archive.extractfile(one) for one in archive if one.name.startswith("nvml/")}
+        texts = {name: file.read().decode().strip() for name, file in files.items() if file}
+    lines = [f"{name} = {text}" for name, text in texts.items() if text]
+    address = next(name.split("/")[1] for name in texts if ":" in name)
+    return "\n".join([f"nvml/devices = {address}", *lines]).encode()
+
+
+def main() -> None:
+    gpukeel, folder = sys.argv[1], Path(sys.argv[2])
+    if (PROJECT / "fuzz/seeds").is_dir():
+        shutil.copytree(PROJECT / "fuzz/seeds", folder, dirs_exist_ok=True)
+
+    def seed(path: str, content: bytes) -> None:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+
+    seed("machine/example", (PROJECT / "data/example_machine.txt").read_bytes())
+    seed("machine/nvidia", nvidia_sketch())
+    layouts = (PROJECT / "data/gpu_metrics_layouts.tsv").read_text()
+    for major, minor, size in set(re.findall(r"^(\d)\.(\d)\t(\d+)", layouts, re.M)):
+        header = struct.pack("<HBBI", int(size), int(major), int(minor), 1)
+        seed(f"gpu_metrics/{major}.{minor}", header.ljust(int(size), b"\x01"))
+    seed("small_parsers/fdinfo", b"drm-pdev:\t0000:03:00.0\ndrm-memory-vram:\t4 KiB\ndrm-engine-gfx:\t5 ns\n")
+    seed("small_parsers/ids", b"1002  AMD\n\t744c  Navi 31 [RX]\n744C,\tCC,\tRX\n")
+    seed("small_parsers/dump", b"0000000 0078 0301\n*\n0000010 ffff\n0000012\n")
+    (folder / "snapshot").mkdir(exist_ok=True)
+    for ending in ("tar", "tar.gz", "tar.xz", "tar.zst"):
+        command = [gpukeel, "snapshot", "--example", str(folder / f"snapshot/example.{ending}")]
+        subprocess.run(command, capture_output=True, check=True)
+    error = b'{"call": "read", "path": "a", "error": "EIO"}'
+    seed("manifest/small", b'{"format": 1, "time": 1.5, "variables": {"A": "b"}, "errors": [%s]}' % error)
+
+
+if __name__ == "__main__":
+    main()

@@ -20,6 +20,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-overleng
                     $<$<BOOL:${GPUKEEL_WERROR}>:-Werror>
                     -ffunction-sections -fdata-sections -fno-semantic-interposition -fstack-protector-strong
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+# libstdc++ 12's stable_sort uses a function that it has itself deprecated, and clang says so.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_link_options(LINKER:--gc-sections LINKER:-z,relro,-z,now)
 if(GPUKEEL_SANITIZE)
   add_compile_options(-fsanitize=${GPUKEEL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -98,6 +98,7 @@ class Machine {
 
   std::vector<Gpu> gpus() const {
     std::vector<Gpu> all;
+    all.reserve(gpukeel_gpu_count(handle()));
     for (std::size_t i = 0; i < gpukeel_gpu_count(handle()); ++i) all.push_back(Gpu(machine_, i));
     return all;
   }

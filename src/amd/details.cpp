@@ -60,6 +60,7 @@ std::vector<gpu::Cache> read_caches(host::Host& host, const KfdNode& node) {
               cache.nonzero("cache_line_size")}];
   }
   std::vector<gpu::Cache> caches;
+  caches.reserve(counts.size());
   for (const auto& [key, count] : counts) {
     caches.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key), std::get<3>(key), count});
   }

@@ -19,7 +19,7 @@ class Sensors {
  private:
   class LazyTable;
 
-  Reading read_one(gpu::Visit& visit, LazyTable& table, Metric metric);
+  Reading read_one(gpu::Visit& visit, LazyTable& lazy, Metric metric);
   Reading from_files(gpu::Visit& visit, Metric metric);
 
   Chip chip_;

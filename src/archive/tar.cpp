@@ -96,7 +96,7 @@ Result<std::optional<TarEntry>> read_out(const Source& source) {
 }
 
 std::string path_in(const Block& header) {
-  const std::string name(before_nul(raw_field(header, name_field)));
+  std::string name(before_nul(raw_field(header, name_field)));
   const std::string_view prefix = before_nul(raw_field(header, prefix_field));
   // GNU's own format keeps other things where ustar has the prefix.
   if (prefix.empty() || raw_field(header, magic_field) != ustar_magic) return name;

@@ -36,7 +36,7 @@ Descriptor open_folder(const std::string& path) {
 }
 
 Result<std::shared_ptr<Host>> host_in_folder(Descriptor folder, const std::string& path) {
-  const auto host = std::make_shared<DirectoryHost>(std::move(folder));
+  auto host = std::make_shared<DirectoryHost>(std::move(folder));
   if (const auto text = host->read(manifest_name)) {  // A snapshot that someone unpacked.
     auto manifest = parse_manifest(*text);
     if (!manifest) return fail("cannot use {}: {}", path, manifest.error().message);

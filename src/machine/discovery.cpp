@@ -73,7 +73,7 @@ std::vector<Candidate> scan_bus(const HostPointer& host, Deadline deadline) {
 // Adds open(device) for each of a vendor's devices, or silent(device) for one that does not answer.
 template <class Open, class Silent>
 void open_all(std::vector<gpu::Gpu>& gpus, const std::vector<Candidate>& candidates, Deadline deadline,
-              Open open, Silent silent) {
+              const Open& open, Silent silent) {
   auto opened = within(deadline, candidates.size(), [candidates, open](std::size_t i) {
     return candidates[i].hung ? gpu::Gpu{} : open(candidates[i].device);
   });

@@ -38,7 +38,7 @@ class Machine {
   // question(backend, identity) for each chosen GPU; nothing where the answer is late. The question must own
   // what it uses. A GPU that still owes an earlier answer is not waited for again.
   template <class Question>
-  auto ask(const Selection& chosen, Question question) const {
+  auto ask(const Selection& chosen, const Question& question) const {
     using Answer = std::optional<decltype(question(*gpus_[0]->gpu.backend, gpus_[0]->gpu.identity))>;
     std::vector<std::shared_ptr<Seat>> seats;
     seats.reserve(chosen.size());

@@ -30,10 +30,20 @@ def test_list_is_the_default_and_options_go_anywhere(emulated):
     root = emulated()
     forms = (["--root", root], ["list", "--root", root], [f"--root={root}", "list"])
     assert {run(*form).stdout for form in forms} == {run(env={"GPUKEEL_ROOT": root}).stdout}
-    assert (
-        run("--root", root).stdout.splitlines()[1].split()
-        == "0 0000:13:00.0 Instinct MI100 gfx908 34 W 35 C 0.0/32 GiB 0%".split()
-    )
+    assert run("--root", root).stdout.splitlines()[1].split() == [
+        "0",
+        "0000:13:00.0",
+        "Instinct",
+        "MI100",
+        "gfx908",
+        "34",
+        "W",
+        "35",
+        "C",
+        "0.0/32",
+        "GiB",
+        "0%",
+    ]
 
 
 def test_colour_only_on_a_terminal():

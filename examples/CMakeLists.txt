@@ -1,6 +1,9 @@
 add_executable(example_power_c power.c)
 set_target_properties(example_power_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_link_libraries(example_power_c PRIVATE gpukeel::gpukeel)
+if(GPUKEEL_SANITIZE)  # The library then needs the sanitizers' C++ runtime.
+  set_target_properties(example_power_c PROPERTIES LINKER_LANGUAGE CXX)
+endif()
 
 add_executable(example_power_cpp power.cpp)
 set_target_properties(example_power_cpp PROPERTIES CXX_STANDARD 17)

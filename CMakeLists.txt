@@ -18,7 +18,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-overlength-strings
                     $<$<BOOL:${GPUKEEL_WERROR}>:-Werror>
-                    -ffunction-sections -fdata-sections -fno-semantic-interposition -fstack-protector-strong
+                    -ffunction-sections -fdata-sections -fno-semantic-interposition -fno-plt -fstack-protector-strong
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 # libstdc++ 12's stable_sort uses a function that it has itself deprecated, and clang says so.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)

@@ -7,7 +7,8 @@ void fuzz(std::string_view bytes) {
   using namespace keel;
   static const std::array chips{amd::Chip{}, amd::chip_of(0x738c, ""), amd::chip_of(0x1638, ""),
                                 amd::chip_of(0x163f, "")};
-  const auto table = amd::MetricsTable::parse(bytes);
+  amd::Places places;
+  const auto table = amd::MetricsTable::parse(bytes, places);
   if (!table) return;
   table->raw_fields();
   for (const amd::Chip& chip : chips) {

@@ -98,8 +98,9 @@ Outcome decode_file(const Invocation& call, const std::string& path, std::vector
   }
   auto bytes = read_input(path, largest_saved_table);
   KEEL_TRY(bytes);
-  if (!amd::MetricsTable::parse(*bytes)) bytes = text::bytes_of_hex_dump(*bytes).value_or(*bytes);
-  const auto table = amd::MetricsTable::parse(*bytes);
+  amd::Places places;
+  if (!amd::MetricsTable::parse(*bytes, places)) bytes = text::bytes_of_hex_dump(*bytes).value_or(*bytes);
+  const auto table = amd::MetricsTable::parse(*bytes, places);
   if (!table) return tl::unexpected(refusal_of(path, *bytes, table.error()));
 
   if (metrics.empty()) metrics.assign(all_metrics.begin(), all_metrics.end());

@@ -22,7 +22,8 @@ class AmdBackend final : public gpu::Backend {
         presence_(host, identity_.device),
         sensors_(host, identity_.device, chip) {}
 
-  void read(std::span<const Metric> metrics, std::span<Reading> readings) override {
+  // One frame for the whole read: after a system call, every return is mispredicted.
+  [[gnu::flatten]] void read(std::span<const Metric> metrics, std::span<Reading> readings) override {
     gpu::Visit visit(presence_);
     sensors_.read(visit, metrics, readings);
   }

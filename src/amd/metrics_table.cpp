@@ -1,6 +1,7 @@
 #include "amd/metrics_table.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
 #include "catalog/embedded.hpp"
@@ -21,9 +22,10 @@ struct Attribute {
 };
 
 struct Layout {
-  std::once_flag loaded;
-  std::uint16_t size = 0;  // 0 if the version is unknown.
-  std::array<Place, field_names.size()> places{};
+  std::once_flag loading;
+  std::atomic<bool> loaded{false};  // Quicker to ask than the flag.
+  std::uint16_t size = 0;           // 0 if the version is unknown.
+  Places places{};
   std::array<Attribute, field_names.size()> attributes{};
 };
 
@@ -43,7 +45,7 @@ const Layout* layout_of(TableVersion version) {
   static std::array<Layout, std::size_t{formats} * contents> layouts;
   if (version.format >= formats || version.content >= contents) return nullptr;
   Layout& layout = layouts[version.format * contents + version.content];
-  std::call_once(layout.loaded, [&] {
+  const auto load = [&] {
     const std::array<char, 3> key{static_cast<char>('0' + version.format), '.',
                                   static_cast<char>('0' + version.content)};
     for (catalog::Rows rows(catalog::gpu_metrics_layouts()); rows.find({key.data(), key.size()});) {
@@ -54,7 +56,9 @@ const Layout* layout_of(TableVersion version) {
       layout.places[index] = place_in(rows);
       layout.attributes[index] = {parse_hex(rows["attr_word"]).value_or(0)};
     }
-  });
+    layout.loaded = true;
+  };
+  if (!layout.loaded) std::call_once(layout.loading, load);
   return layout.size == 0 ? nullptr : &layout;
 }
 
@@ -97,7 +101,7 @@ std::optional<TableHeader> header_of(std::string_view bytes) {
                      {static_cast<std::uint8_t>(*word >> 16U), static_cast<std::uint8_t>(*word >> 24U)}};
 }
 
-tl::expected<MetricsTable, Why> MetricsTable::parse(std::string_view bytes) {
+tl::expected<MetricsTable, Why> MetricsTable::parse(std::string_view bytes, Places& walked) {
   const auto header = header_of(bytes);
   if (!header) return tl::unexpected(Why::malformed);
   const Layout* layout = layout_of(header->version);
@@ -106,26 +110,24 @@ tl::expected<MetricsTable, Why> MetricsTable::parse(std::string_view bytes) {
   }
   if (bytes.size() < header->size) return tl::unexpected(Why::malformed);
 
-  MetricsTable table(bytes.substr(0, header->size), header->version);
-  if (header->version != self_describing) {
-    table.places_ = layout->places;
-    return table;
-  }
-  const bool whole = walk_attributes(table.bytes_, [&](Attribute attribute, Place place) {
+  bytes = bytes.substr(0, header->size);
+  if (header->version != self_describing) return MetricsTable(bytes, header->version, layout->places);
+  walked = {};
+  const bool whole = walk_attributes(ByteReader(bytes), [&](Attribute attribute, Place place) {
     for (std::size_t i = 0; i < field_names.size(); ++i) {
       // A field that comes in another unit than the one we scale from is left alone.
       const Attribute known = layout->attributes[i];
       if (known.word != 0 && known.id() == attribute.id() && known.unit() == attribute.unit()) {
-        table.places_[i] = place;
+        walked[i] = place;
       }
     }
   });
   if (!whole) return tl::unexpected(Why::malformed);
-  return table;
+  return MetricsTable(bytes, header->version, walked);
 }
 
 std::optional<std::uint64_t> MetricsTable::bits(Field field, std::size_t element) const {
-  const Place place = places_[static_cast<std::size_t>(field)];
+  const Place place = place_of(field);
   if (element >= place.count) return std::nullopt;
   const auto value = bytes_.little_endian(place.offset + element * place.width, place.width);
   return value == all_ones(place.width) ? std::nullopt : value;
@@ -134,7 +136,7 @@ std::optional<std::uint64_t> MetricsTable::bits(Field field, std::size_t element
 std::optional<double> MetricsTable::number(Field field, std::size_t element) const {
   const auto value = bits(field, element);
   if (!value) return std::nullopt;
-  const Place place = places_[static_cast<std::size_t>(field)];
+  const Place place = place_of(field);
   const std::uint64_t ones = all_ones(place.width);
   if (place.is_signed && *value > ones / 2) return -static_cast<double>(ones - *value + 1);
   return static_cast<double>(*value);

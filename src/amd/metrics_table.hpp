@@ -57,19 +57,21 @@ std::optional<TableHeader> header_of(std::string_view bytes);
 
 // Where a field lies. A count of 0 means that the table has none.
 struct Place {
-  std::uint16_t offset = 0, count = 0;
-  std::uint8_t width = 0;
-  bool is_signed = false;
+  std::uint16_t offset, count;
+  std::uint8_t width;
+  bool is_signed;
 };
+using Places = std::array<Place, field_names.size()>;
 
 // A view of the bytes, which must outlive it.
 class MetricsTable {
  public:
-  // Matches version and size, as some numbers were once used for other layouts. Allocates nothing.
-  static tl::expected<MetricsTable, Why> parse(std::string_view bytes);
+  // Matches version and size, as some numbers were once used for other layouts. Allocates nothing:
+  // where a table describes itself, its places go into `walked`, which must outlive it too.
+  static tl::expected<MetricsTable, Why> parse(std::string_view bytes, Places& walked);
 
   TableVersion version() const { return version_; }
-  std::size_t count(Field field) const { return places_[static_cast<std::size_t>(field)].count; }
+  std::size_t count(Field field) const { return place_of(field).count; }
   // Nothing if the layout lacks the field or the firmware left every bit of it set.
   std::optional<std::uint64_t> bits(Field field, std::size_t element = 0) const;
   std::optional<double> number(Field field, std::size_t element = 0) const;
@@ -83,11 +85,14 @@ class MetricsTable {
   std::vector<RawField> raw_fields() const;
 
  private:
-  MetricsTable(std::string_view bytes, TableVersion version) : bytes_(bytes), version_(version) {}
+  MetricsTable(std::string_view bytes, TableVersion version, const Places& places)
+      : bytes_(bytes), version_(version), places_(&places) {}
+
+  Place place_of(Field field) const { return (*places_)[static_cast<std::size_t>(field)]; }
 
   ByteReader bytes_;
   TableVersion version_;
-  std::array<Place, field_names.size()> places_{};
+  const Places* places_;
 };
 
 }  // namespace keel::amd

@@ -41,7 +41,9 @@ class Sensors::LazyTable {
   LazyTable(gpu::Visit& visit, host::File& file) : visit_(visit), file_(file) {}
 
   const gpu::OrWhy<MetricsTable>& get() {
-    if (!table_) table_ = visit_.bytes(file_, buffer_).and_then(MetricsTable::parse);
+    if (table_) return *table_;
+    const auto bytes = visit_.bytes(file_, buffer_);
+    table_ = bytes ? MetricsTable::parse(*bytes, walked_) : tl::unexpected(bytes.error());
     return *table_;
   }
 
@@ -49,6 +51,7 @@ class Sensors::LazyTable {
   gpu::Visit& visit_;
   host::File& file_;
   std::array<char, largest_table> buffer_;
+  Places walked_;
   std::optional<gpu::OrWhy<MetricsTable>> table_;
 };
 

@@ -53,7 +53,8 @@ gpukeel_status gpukeel_find_gpu(const gpukeel_machine* machine, const char* name
   });
 }
 
-gpukeel_status gpukeel_read(gpukeel_machine* machine, size_t gpu, gpukeel_metric metric, double* value) {
+[[gnu::flatten]] gpukeel_status gpukeel_read(gpukeel_machine* machine, size_t gpu, gpukeel_metric metric,
+                                             double* value) {
   return gpukeel_read_detail(machine, gpu, metric, value, nullptr, nullptr);
 }
 

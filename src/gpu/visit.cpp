@@ -32,7 +32,7 @@ Why Visit::reason_for(int code) {
   return why == Why::in_reset && reason_to_stay_away() == Why::asleep ? Why::asleep : why;
 }
 
-OrWhy<std::string_view> Visit::bytes(host::File& file, std::span<char> buffer) {
+[[gnu::flatten]] OrWhy<std::string_view> Visit::bytes(host::File& file, std::span<char> buffer) {
   if (const auto why = reason_to_stay_away()) return tl::unexpected(*why);
   const auto content = file.read(pass_, buffer);
   if (!content) return tl::unexpected(reason_for(content.error()));

@@ -42,7 +42,8 @@ OrErrno<Descriptor> opened(long number) {
   return Descriptor(static_cast<int>(number));
 }
 
-OrErrno<std::string_view> read_from_start(const Descriptor& file, std::span<char> buffer) {
+[[gnu::always_inline]] inline OrErrno<std::string_view> read_from_start(const Descriptor& file,
+                                                                        std::span<char> buffer) {
   for (int interrupted = 0;; ++interrupted) {
     const ssize_t count = ::pread(file.get(), buffer.data(), buffer.size(), 0);
     if (count >= 0) return std::string_view(buffer.data(), static_cast<std::size_t>(count));
@@ -75,6 +76,12 @@ class DirectoryHost::KeptFile final : public File {
       // sysfs says ENODEV for a removed file; after a driver reload the path may have a new one.
       if (content || content.error() != ENODEV) return content;
     }
+    return read_anew(buffer);
+  }
+
+ private:
+  // Apart, so that the usual case does not pay for this one's stack.
+  [[gnu::noinline]] OrErrno<std::string_view> read_anew(std::span<char> buffer) {
     let_go();
     const bool keep = in_sysfs_ || (watchable_ && reads_ % reads_before_watching == 0 &&
                                     host_.renames_.cover(host_.root_.get(), path_));
@@ -86,7 +93,6 @@ class DirectoryHost::KeptFile final : public File {
     return content;
   }
 
- private:
   void learn_file_system(const Descriptor& file) {
     struct statfs about{};
     if (::fstatfs(file.get(), &about) != 0) return;

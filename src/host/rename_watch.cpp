@@ -21,8 +21,7 @@ bool RenameWatch::cover(int root, std::string_view path) {
     const int size = std::snprintf(folder.data(), folder.size(), "/proc/self/fd/%d/%.*s", root,
                                    static_cast<int>(end), path.data());
     if (size >= PATH_MAX) return false;
-    if (::inotify_add_watch(events_.get(), folder.data(), IN_MOVE | IN_DELETE | IN_MOVE_SELF | IN_ATTRIB) <
-        0) {
+    if (::inotify_add_watch(events_.get(), folder.data(), IN_MOVE | IN_DELETE | IN_MOVE_SELF) < 0) {
       return false;
     }
   }

@@ -10,7 +10,7 @@
 void fuzz(std::string_view bytes) {
   using namespace keel;
   gpu::parse_fdinfo(bytes);
-  text::bytes_of_hex_dump(bytes);
+  text::meanings_of_dump(bytes);
   catalog::device_called(bytes.substr(0, 64));
   pci::name_in_amdgpu_ids(bytes, 0x744c, 0xcc);
   const PciId id{amd_vendor_id, 0x744c};

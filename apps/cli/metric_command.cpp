@@ -74,7 +74,7 @@ Error refusal_of(const std::string& path, std::string_view bytes, Why why) {
     return {formatted("{} is {} for a gpu_metrics table", name,
                       bytes.empty() ? "empty, which is too short" : "too short")};
   if (header->version.format == 0 || header->version.format > 8) {
-    return {formatted("{} is not a gpu_metrics table, or a hex dump of one", name)};
+    return {formatted("{} is not a gpu_metrics table, or a whole dump of one (od -An needs -v)", name)};
   }
   if (why == Why::unknown_layout) {
     return {formatted("{}: gpu_metrics version {} with {} bytes is not a known layout", name,
@@ -99,7 +99,14 @@ Outcome decode_file(const Invocation& call, const std::string& path, std::vector
   auto bytes = read_input(path, largest_saved_table);
   KEEL_TRY(bytes);
   amd::Places places;
-  if (!amd::MetricsTable::parse(*bytes, places)) bytes = text::bytes_of_hex_dump(*bytes).value_or(*bytes);
+  if (!amd::MetricsTable::parse(*bytes, places)) {
+    for (std::string& meaning : text::meanings_of_dump(*bytes)) {
+      const auto parsed = amd::MetricsTable::parse(meaning, places);
+      if (parsed || (parsed.error() == Why::malformed && amd::header_of(meaning)))
+        *bytes = std::move(meaning);
+      if (parsed) break;
+    }
+  }
   const auto table = amd::MetricsTable::parse(*bytes, places);
   if (!table) return tl::unexpected(refusal_of(path, *bytes, table.error()));
 

@@ -53,6 +53,10 @@ Outcome run_snapshot(Invocation& call) {
 
   const std::string path =
       call.operands.empty() ? call.value("--output").value_or(unused_name()) : call.operands.front();
+  // `snapshot FILE` is also what a listing looks like when --list is forgotten.
+  if (!call.has("--output") && path != "-" && ::access(path.c_str(), F_OK) == 0) {
+    return fail("{} exists; to see what it holds add --list, and to replace it use -o", path);
+  }
   const auto compression = compression_for(path);
   KEEL_TRY(compression);
   if (path == "-" && call.json()) return fail("the archive and JSON cannot both go to standard output");
@@ -77,7 +81,7 @@ Command snapshot_command() {
           "FILE",
           "The archive: .tar, .tar.gz, .tar.zst or .tar.xz",
           {
-              {"-o,--output", value, "FILE", "The same as FILE (gpukeel-snapshot.tar.gz)"},
+              {"-o,--output", value, "FILE", "The same, replacing a file that is there"},
               {"--list", nothing, "", "List what FILE holds, or what a new one would"},
           },
           "  gpukeel snapshot -o lab.tar.gz\n"

@@ -125,6 +125,11 @@ gpu::Gpu open_gpu(host::Host& host, const pci::SysfsDevice& device, std::shared_
   if (!readable) return {identity, gpu::silent_backend(gpu::reason_for_driver(device.driver))};
 
   if (!identity.uuid && awake) identity.uuid = uuid_from(host.hex(device.path + "/unique_id"));
+  if (const std::string target = identity.target.value_or("");
+      !kfd->unreadable.empty() && (target.starts_with("gfx94") || target.starts_with("gfx95"))) {
+    identity.some_partitions_hidden =
+        !awake || host.text(device.path + "/current_compute_partition") != "SPX";
+  }
   Chip chip = chip_of(device_id_of(identity.device), identity.target.value_or(""));
   if (chip.apu && awake) chip.smu_firmware = host.hex(device.path + "/fw_version/smc_fw_version");
   return {identity, std::make_unique<AmdBackend>(host, identity, std::move(kfd), chip)};

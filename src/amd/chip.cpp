@@ -33,6 +33,7 @@ Chip chip_of(std::optional<std::uint16_t> device_id, std::string_view target) {
 
   chip.power_may_be_watts = target == "gfx90c";
   chip.power_wraps = name == "cyanskillfish" || target == "gfx1013";
+  chip.all_power_wraps = target == "gfx1036";
   chip.table_power_is_averaged = target == "gfx1103";
   chip.busy_may_be_percent = name == "vangogh" || target == "gfx1033";
   // Navi 33 tables hold 1200 MHz whatever the load. For Navi 31 and 32 the kernel itself puts the average

@@ -16,6 +16,7 @@ struct Chip {
   bool energy_stalls = false;
   bool power_may_be_watts = false;       // In a table of version 2, where it is otherwise mW.
   bool power_wraps = false;              // A u32 of mW, cut to 16 bits.
+  bool all_power_wraps = false;          // The firmware has only 16 bits of mW, so hwmon is no better.
   bool table_power_is_averaged = false;  // While hwmon has the present figure.
   bool busy_may_be_percent = false;      // In a table of version 2, where it is otherwise 0.01 %.
   bool current_gfxclk_is_wrong = false;

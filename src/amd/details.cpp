@@ -110,14 +110,18 @@ gpu::Ecc read_ecc(host::Host& host, gpu::Visit& visit, const std::string& path) 
   gpu::Ecc ecc;
   ecc.why.reset();
   for (const host::Entry& entry : host.entries(path + "/ras")) {
-    if (!entry.name.ends_with(suffix)) continue;
+    // With the newer error architecture (ACA), "aca_umc" takes the place of "umc_err_count".
+    const bool aca = entry.name.starts_with("aca_");
+    if (!aca && !entry.name.ends_with(suffix)) continue;
+    const std::string block =
+        aca ? entry.name.substr(4) : entry.name.substr(0, entry.name.size() - suffix.size());
+    if (std::ranges::count(ecc.blocks, block, &gpu::Ecc::Block::name) > 0) continue;
     const auto text = visit.text(path + "/ras/" + entry.name);
     const auto count = [&](std::string_view key) {
       return text ? parse_unsigned(value_of(*text, key, ':').value_or("")) : std::nullopt;
     };
     if (count("ce") || count("ue")) {
-      ecc.blocks.push_back(
-          {entry.name.substr(0, entry.name.size() - suffix.size()), count("ce"), count("ue")});
+      ecc.blocks.push_back({block, count("ce"), count("ue"), count("de")});
       ecc.enabled = true;
     } else {
       ecc.why = text ? Why::read_failed : text.error();  // "Query currently inaccessible"
@@ -138,7 +142,7 @@ void add_notes(Details& details, host::Host& host, const Kfd& kfd, const gpu::Id
         : kfd.unreadable.empty()
             ? "KFD has no node for this GPU, so ROCm cannot use it. `gpukeel pcie` may say why."
             : "KFD's node for this GPU cannot be read. A container sees only the GPUs it was given.");
-  } else if (!kfd.unreadable.empty() && details.compute_partition.value_or("SPX") != "SPX") {
+  } else if (gpu.some_partitions_hidden) {
     details.notes.emplace_back("Some KFD nodes cannot be read, so this GPU may have more partitions.");
   }
   if (const auto version = host.variable("HSA_OVERRIDE_GFX_VERSION")) {

@@ -30,6 +30,7 @@ gpu::Connections kfd_connections(host::Host& host, const Kfd& kfd, PciAddress gp
   // Partitions share the package's links, so one of them tells all. io_links are direct; p2p_links go
   // through a CPU or a switch, and lead to another GPU only where the kernel allows peer-to-peer.
   const KfdNode& node = kfd.nodes.at(own->second.front());
+  connections.complete = true;
   for (const std::string_view folder : {"io_links", "p2p_links"}) {
     for (const Properties& link : read_children(host, node, folder)) {
       const auto number = link["node_to"];
@@ -48,6 +49,8 @@ gpu::Connections kfd_connections(host::Host& host, const Kfd& kfd, PciAddress gp
       const bool to_cpu = listed
                               ? !other->second.is_gpu || other->second.properties.nonzero("cpu_cores_count")
                               : *number == 0;
+      if (fabric == gpu::Fabric::xgmi && !to_cpu && (!listed || !other->second.gpu))
+        connections.complete = false;
       if (to_cpu && flags && folder == "io_links" && !connections.to_cpu)
         connections.to_cpu = {fabric, *flags};
     }
@@ -76,7 +79,8 @@ tl::expected<std::vector<gpu::Client>, Why> kfd_clients(host::Host& host, const 
       const bool has_queue = queued.contains(*partition.kfd_gpu_id);
       if (memory.value_or(0) == 0 && !has_queue) continue;
       client.partitions.push_back(partition.index);
-      gpu::add_to(client.memory_bytes, memory);
+      // The kernel prints a signed counter as unsigned, so one that went below zero looks enormous.
+      if (memory < std::uint64_t{1} << 60U) gpu::add_to(client.memory_bytes, memory);
       // This one reads registers, which is harmless only because a queue keeps the GPU awake.
       if (has_queue && !pci::is_asleep(host, gpu.device.path)) {
         gpu::add_to(client.compute_units_in_use,

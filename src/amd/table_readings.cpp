@@ -159,7 +159,10 @@ bool is_about_the_package(Metric metric) {
 
 Reading with_scope(const Reading& reading, const Chip& chip, Metric metric) {
   if (is_about_the_package(metric)) {
-    return reading.noting(Note::includes_cpu, chip.apu).noting(Note::both_dies, chip.two_dies);
+    const bool draw = metric == Metric::power || metric == Metric::power_average;
+    return reading.noting(Note::may_wrap, draw && chip.all_power_wraps)
+        .noting(Note::includes_cpu, chip.apu)
+        .noting(Note::both_dies, chip.two_dies);
   }
   const bool own_memory = metric == Metric::memory_total || metric == Metric::memory_used;
   return reading.noting(Note::carve_out, chip.carve_out && own_memory);

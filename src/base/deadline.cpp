@@ -39,15 +39,19 @@ void work_through(const std::shared_ptr<Batch>& batch) {
     ++running_jobs;
     lock.unlock();
     std::exception_ptr failure;
+    bool returned = false;
     try {
       batch->job(index);
+      returned = true;
+    } catch (const NeverReturned&) {
+      returned = false;
     } catch (...) {
       failure = std::current_exception();
     }
     lock.lock();
     --running_jobs;
     if (failure) batch->failure = failure;
-    batch->ended[index] = true;
+    batch->ended[index] = returned;
     if (++batch->ended_count == batch->ended.size()) batch->finished.notify_one();
   }
 }

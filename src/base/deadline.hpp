@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,6 +14,13 @@ namespace keel {
 
 // How long one job may take. With none, jobs run on the caller's thread and may block it.
 using Deadline = std::optional<std::chrono::milliseconds>;
+
+// Thrown where a recording stands in for a call that never returned. The job then counts as late, at once.
+struct NeverReturned : std::exception {
+  const char* what() const noexcept override {
+    return "a read never returned when this machine was recorded";
+  }
+};
 
 // Runs job(0) to job(count - 1), and tells which of them ended in time. They run one after another on one
 // thread until one is slow; the rest then go to more threads, so stuck jobs cost one deadline together.

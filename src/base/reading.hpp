@@ -35,7 +35,7 @@ namespace keel {
   ROW(both_dies, BOTH_DIES, "taken to cover both dies of the module") \
   ROW(carve_out, CARVE_OUT, "only the firmware's carve-out; the APU also uses shared memory") \
   ROW(may_read_low, MAY_READ_LOW, "the kernel garbles the fraction of a watt, so it may be up to 0.9 W low") \
-  ROW(may_wrap, MAY_WRAP, "this field starts again from 0 above 65.5 W") \
+  ROW(may_wrap, MAY_WRAP, "this field cannot hold more than 65.5 W, which the chip can exceed") \
   ROW(assumed_unit, ASSUMED_UNIT, "the unit depends on the chip or firmware, which is not known here")
 // clang-format on
 

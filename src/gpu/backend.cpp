@@ -37,9 +37,17 @@ Count sum_of(const std::vector<Part>& parts, Count Part::* member) {
 
 }  // namespace
 
-Count Identity::compute_units() const { return sum_of(partitions, &Partition::compute_units); }
+Count Identity::compute_units() const {
+  return some_partitions_hidden ? std::nullopt : sum_of(partitions, &Partition::compute_units);
+}
 
 Count Ecc::total(Count Block::* kind) const { return why ? std::nullopt : sum_of(blocks, kind); }
+
+Count Ecc::deferred() const {
+  Count sum;
+  for (const Block& block : blocks) add_to(sum, block.deferred);
+  return sum;
+}
 
 std::unique_ptr<Backend> silent_backend(Why why) { return std::make_unique<Silent>(why); }
 

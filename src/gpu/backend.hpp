@@ -42,6 +42,8 @@ struct Identity {
   bool apu = false;
   std::vector<Partition> partitions;
 
+  bool some_partitions_hidden = false;  // Perhaps, in a container.
+
   // The sum over the partitions.
   Count compute_units() const;
 };
@@ -67,6 +69,7 @@ struct Ecc {
   struct Block {
     std::string name;
     Count corrected, uncorrected;
+    Count deferred;  // Uncorrectable, in memory that has not been used since.
   };
   std::optional<bool> enabled;
   std::vector<Block> blocks;
@@ -75,6 +78,8 @@ struct Ecc {
 
   // Over all blocks; unknown if one is missing.
   Count total(Count Block::* kind) const;
+  // Over the blocks that count them.
+  Count deferred() const;
 };
 
 struct Details {
@@ -105,6 +110,8 @@ struct Connections {
     std::optional<bool> peer_to_peer;  // Whether the driver allows it.
   };
   std::map<PciAddress, Peer> peers;
+  // Every XGMI link or NVLink of this GPU is accounted for, so any other GPU is reached over PCIe.
+  bool complete = false;
   std::uint64_t switch_links = 0;  // NVLinks that end at an NVSwitch.
 
   // KFD's link from the GPU to a CPU, with its raw flags.

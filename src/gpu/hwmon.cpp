@@ -46,8 +46,10 @@ constexpr auto hwmon_sensors = std::to_array<HwmonSensor>({
 // The driver passes the firmware's "none" on, sometimes after scaling it.
 bool is_all_ones(std::int64_t raw, const HwmonSensor& sensor) {
   const auto whole = static_cast<std::int64_t>(static_cast<double>(raw) / sensor.per_unit);
-  const bool short_form = raw == 0xffff && sensor.per_unit != 1e6 && about(sensor.metric).unit != "C";
-  return short_form || raw == -1 || whole == 0xffff || raw == 0xffffffff;
+  const bool unscaled = raw == 0xffff && sensor.per_unit != 1e6 && about(sensor.metric).unit != "C";
+  // amdgpu works out microwatts in 32 bits, so 65535 W arrives as 1110.49056 W.
+  const bool overflowed = sensor.per_unit == 1e6 && raw == 65535'000'000 % (std::int64_t{1} << 32);
+  return unscaled || overflowed || raw == -1 || whole == 0xffff || raw == 0xffffffff;
 }
 
 }  // namespace

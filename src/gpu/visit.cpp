@@ -9,11 +9,11 @@ namespace keel::gpu {
 Presence::Presence(host::Host& host, const pci::SysfsDevice& device) : host_(host) {
   if (device.path.empty()) return;
   runtime_status_ = host.file(device.path + "/power/runtime_status");
-  sign_of_life_ = host.exists(device.path + "/driver") ? device.path + "/driver" : device.path;
+  path_ = device.path;
+  driver_ = pci::driver_of(host, path_);
 }
 
 std::optional<Why> Visit::reason_to_stay_away() {
-  if (hung_) return Why::timed_out;
   if (!presence_.runtime_status_) return std::nullopt;
   std::array<char, 32> buffer;
   const auto status = presence_.runtime_status_->read(pass_, buffer);
@@ -26,7 +26,7 @@ std::optional<Why> Visit::reason_to_stay_away() {
 
 Why Visit::reason_for(int code) {
   missed_a_file_ = missed_a_file_ || code == ENOENT;
-  hung_ = hung_ || code == host::never_returned;
+
   const Why why = host::reason_for(code);
   // From Linux 6.13 a GPU that has just fallen asleep gives the same errors as one in reset.
   return why == Why::in_reset && reason_to_stay_away() == Why::asleep ? Why::asleep : why;
@@ -59,11 +59,11 @@ OrWhy<std::string> Visit::text(const std::string& path) {
 }
 
 void Visit::correct_reasons(std::span<Reading> readings) {
-  // A snapshot of a hung GPU must say what the machine said: nothing came back.
-  if (hung_) std::ranges::fill(readings, Reading(Why::timed_out));
   const auto unsupported = [](const Reading& reading) { return reading.lacks(Why::unsupported); };
-  if (missed_a_file_ && !presence_.sign_of_life_.empty() && std::ranges::any_of(readings, unsupported) &&
-      !presence_.host_.exists(presence_.sign_of_life_)) {
+  if (!missed_a_file_ || presence_.path_.empty() || std::ranges::none_of(readings, unsupported)) return;
+  host::Host& host = presence_.host_;
+  if (presence_.driver_ ? pci::driver_of(host, presence_.path_) != presence_.driver_
+                        : !host.exists(presence_.path_)) {
     std::ranges::replace_if(readings, unsupported, Reading(Why::gone));
   }
 }

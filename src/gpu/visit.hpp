@@ -23,7 +23,8 @@ class Presence {
   friend class Visit;
   host::Host& host_;
   std::unique_ptr<host::File> runtime_status_;
-  std::string sign_of_life_;
+  std::string path_;
+  std::optional<std::string> driver_;
 };
 
 // A few reads of one GPU, made together. Before each it looks whether the GPU sleeps. Allocates nothing.
@@ -53,7 +54,6 @@ class Visit {
   Presence& presence_;
   host::Pass pass_;
   bool missed_a_file_ = false;
-  bool hung_ = false;
 };
 
 }  // namespace keel::gpu

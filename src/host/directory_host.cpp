@@ -157,7 +157,8 @@ OrErrno<std::string> DirectoryHost::read(std::string_view path) {
     std::array<char, page> buffer;
     const auto start = read_from_start(*file, buffer);
     KEEL_TRY(start);
-    if (start->size() < page) return std::string(*start);
+    // A long list comes in pieces that end at a line, a little short of a page.
+    if (start->size() < page / 2) return std::string(*start);
   }
   return read_to_end(file->get(), largest_file);
 }

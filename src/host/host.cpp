@@ -114,8 +114,7 @@ Why reason_for(int code) {
     case ENODEV:
     case ENXIO: return Why::gone;
     case ETIME:
-    case ETIMEDOUT:
-    case never_returned: return Why::timed_out;
+    case ETIMEDOUT: return Why::timed_out;
     case ELIBACC:
     case ELIBBAD: return Why::no_library;
     case never_read: return Why::not_recorded;

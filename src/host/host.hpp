@@ -25,9 +25,9 @@ struct Entry {
   Kind kind = Kind::file;
 };
 
-// What a snapshot answers for a read that had not returned when it was written.
+// What a snapshot records for a read that had not returned. Replayed, it throws NeverReturned.
 inline constexpr int never_returned = EINPROGRESS;
-// What it answers for a file that was listed but never read.
+// What a snapshot answers for a file that was listed but never read.
 inline constexpr int never_read = ENOMEDIUM;
 // Above pci.ids, the largest file that is read.
 inline constexpr std::size_t largest_file = std::size_t{16} << 20U;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "archive/tar.hpp"
+#include "base/deadline.hpp"
 #include "base/strings.hpp"
 
 namespace keel::host {
@@ -149,7 +150,9 @@ class Replay final : public Host {
     const LinkReader links = links_of(*files_);
     const auto real = call == "link" ? resolve_parent(links, path) : resolve(links, path);
     const auto found = manifest_.errors.find({call, real.value_or("")});
-    return found == manifest_.errors.end() ? 0 : found->second;
+    if (found == manifest_.errors.end()) return 0;
+    if (found->second == never_returned) throw NeverReturned();
+    return found->second;
   }
 
   std::shared_ptr<Host> files_;

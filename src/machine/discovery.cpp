@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "amd/amd_gpu.hpp"
+#include "machine/following.hpp"
 #include "nvidia/nvidia_gpu.hpp"
 
 namespace keel::machine {
@@ -71,16 +72,17 @@ std::vector<Candidate> scan_bus(const HostPointer& host, Deadline deadline) {
 }
 
 // Adds open(device) for each of a vendor's devices, or silent(device) for one that does not answer.
-template <class Open, class Silent>
-void open_all(std::vector<gpu::Gpu>& gpus, const std::vector<Candidate>& candidates, Deadline deadline,
-              const Open& open, Silent silent) {
+template <class Silent>
+void open_all(std::vector<gpu::Gpu>& gpus, const std::vector<Candidate>& candidates, host::Host& host,
+              Deadline deadline, const OpenGpu& open, Silent silent) {
   auto opened = within(deadline, candidates.size(), [candidates, open](std::size_t i) {
     return candidates[i].hung ? gpu::Gpu{} : open(candidates[i].device);
   });
   for (std::size_t i = 0; i < candidates.size(); ++i) {
-    gpus.push_back(opened[i] && opened[i]->backend
-                       ? std::move(*opened[i])
-                       : gpu::Gpu{silent(candidates[i].device), gpu::silent_backend(Why::timed_out)});
+    const pci::SysfsDevice& device = candidates[i].device;
+    gpu::Gpu& gpu = gpus.emplace_back(opened[i] && opened[i]->backend ? std::move(*opened[i])
+                                                                      : gpu::Gpu{silent(device), nullptr});
+    gpu.backend = following_the_driver(host, device, std::move(gpu.backend), open);
   }
 }
 
@@ -93,7 +95,7 @@ void add_amd(std::vector<gpu::Gpu>& gpus, const std::vector<Candidate>& candidat
   std::ranges::sort(addresses);
   const auto kfd = std::make_shared<const amd::Kfd>(amd::read_kfd(host, addresses, deadline));
   open_all(
-      gpus, candidates, deadline,
+      gpus, candidates, *host, deadline,
       [host, kfd](const pci::SysfsDevice& device) { return amd::open_gpu(*host, device, kfd); },
       [&](const pci::SysfsDevice& device) { return amd::identity_from_tables(device, *kfd); });
 }
@@ -107,7 +109,7 @@ void add_nvidia(std::vector<gpu::Gpu>& gpus, std::vector<Candidate> candidates, 
     for (const pci::SysfsDevice& device : **listed) candidates.push_back({device, gpu::Vendor::nvidia});
   }
   open_all(
-      gpus, candidates, deadline,
+      gpus, candidates, *host, deadline,
       [host](const pci::SysfsDevice& device) { return nvidia::open_gpu(*host, device); },
       nvidia::identity_from_ids);
 }

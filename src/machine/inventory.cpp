@@ -78,12 +78,16 @@ std::vector<Description> describe(const Machine& machine, const Selection& chose
       link.gpu = other;
       const auto known = connections[own].peers.find(machine[other].device.address);
       if (known != connections[own].peers.end()) link.peer = known->second;
+      link.known =
+          known != connections[own].peers.end() || connections[own].complete ||
+          machine[own].vendor != machine[other].vendor ||
+          (connections[other].complete && !connections[other].peers.contains(machine[own].device.address));
       if (const std::uint64_t both =
               std::min(connections[own].switch_links, connections[other].switch_links)) {
         link.peer.fabric = gpu::Fabric::nvlink;
         link.peer.links = both;
         link.through = "nvswitch";
-      } else if (link.peer.fabric == gpu::Fabric::pcie) {
+      } else if (link.known && link.peer.fabric == gpu::Fabric::pcie) {
         const gpu::Count far_node = places[other].numa_node;
         link.through = meeting_point(machine[own].device.path, machine[other].device.path,
                                      far_node && description.numa_node && far_node != description.numa_node);

@@ -7,6 +7,7 @@ namespace keel::machine {
 
 struct Link {
   std::size_t gpu = 0;  // The other end.
+  bool known = true;    // False if it may be XGMI or NVLink as well as PCIe.
   gpu::Connections::Peer peer;
   // Over PCIe: "switch", "host bridge", "cpu" or "sockets", the farthest point on the way. NVLink:
   // "nvswitch".

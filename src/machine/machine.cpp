@@ -41,7 +41,11 @@ Reading Machine::read(std::size_t index, Metric metric) const {
   Seat& seat = *gpus_[index];
   const std::lock_guard turn(seat.mutex);
   Reading reading;
-  seat.gpu.backend->read({&metric, 1}, {&reading, 1});
+  try {
+    seat.gpu.backend->read({&metric, 1}, {&reading, 1});
+  } catch (const NeverReturned&) {
+    return Why::timed_out;
+  }
   return reading;
 }
 

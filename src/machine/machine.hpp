@@ -45,7 +45,11 @@ class Machine {
     for (const std::size_t index : chosen) seats.push_back(gpus_[index]);
     auto timely = within(deadline_, seats.size(), [seats, question](std::size_t i) -> Answer {
       const std::unique_lock turn = seats[i]->take_turn();
-      return turn ? Answer(question(*seats[i]->gpu.backend, seats[i]->gpu.identity)) : std::nullopt;
+      if (!turn || seats[i]->in_question) return std::nullopt;
+      seats[i]->in_question = true;
+      Answer answer = question(*seats[i]->gpu.backend, seats[i]->gpu.identity);
+      seats[i]->in_question = false;
+      return answer;
     });
     std::vector<Answer> answers(seats.size());
     for (std::size_t i = 0; i < seats.size(); ++i) {
@@ -61,6 +65,7 @@ class Machine {
     gpu::Gpu gpu;
     std::mutex mutex;
     std::atomic<bool> overdue{false};
+    bool in_question = false;  // Stays set after a recorded hang, as the mutex stays held in a real one.
 
     std::unique_lock<std::mutex> take_turn() {
       return overdue ? std::unique_lock(mutex, std::try_to_lock) : std::unique_lock(mutex);

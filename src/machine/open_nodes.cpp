@@ -81,9 +81,10 @@ OpenNodes find_open_nodes(const Machine& machine) {
     return host->read(formatted("proc/{}/fdinfo/{}", files[i].pid, files[i].descriptor));
   });
   for (std::size_t i = 0; i < files.size(); ++i) {
-    const OrErrno<std::string> text = texts[i].value_or(errno_of(host::never_returned));
+    nodes.some_late = nodes.some_late || !texts[i];
+    const OrErrno<std::string> text = texts[i].value_or("");
     if (!text && text.error() == ENOENT) continue;  // Closed meanwhile.
-    nodes.some_late = nodes.some_late || (!text && text.error() == host::never_returned);
+
     nodes.drm.push_back({files[i].pid, files[i].node, gpu::parse_fdinfo(text.value_or(""))});
   }
   return nodes;

@@ -55,7 +55,7 @@ class Ledger {
   }
 
   // Descriptors that were duplicated or inherited repeat a client. It goes to the process that the compute
-  // driver knows, else to the lowest number.
+  // driver knows, else to the lowest number that is no seat manager.
   void add_drm_clients(const OpenNodes& nodes) {
     std::map<std::tuple<std::size_t, Count, Count, std::uint64_t>, std::vector<const OpenDrmNode*>> clients;
     for (const OpenDrmNode& node : nodes.drm) {
@@ -72,7 +72,7 @@ class Ledger {
         const auto found = entries_.find({gpu, false, holder->pid});
         return found != entries_.end() && found->second.sources.contains("kfd");
       });
-      const OpenDrmNode& node = known == holders.end() ? *holders.front() : **known;
+      const OpenDrmNode& node = known == holders.end() ? likeliest_owner(holders) : **known;
       if (is_unused(node.client)) continue;
       Process& process = entry(gpu, node.pid, 0);
       add_drm_client(process, node);
@@ -100,6 +100,15 @@ class Ledger {
     return client.memory_bytes == 0 && client.shared_bytes.value_or(0) == 0 &&
            std::ranges::all_of(client.engine_nanoseconds,
                                [](const auto& engine) { return engine.second == 0; });
+  }
+
+  // logind opens the card for the desktop, and both it and init keep a copy of the descriptor.
+  const OpenDrmNode& likeliest_owner(const std::vector<const OpenDrmNode*>& holders) const {
+    const auto owner = std::ranges::find_if(holders, [&](const OpenDrmNode* holder) {
+      const auto name = machine_.host()->text(formatted("proc/{}/comm", holder->pid));
+      return name != "systemd" && name != "systemd-logind" && name != "elogind" && name != "seatd";
+    });
+    return owner == holders.end() ? *holders.front() : **owner;
   }
 
   void add_drm_client(Process& process, const OpenDrmNode& node) const {

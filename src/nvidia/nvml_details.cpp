@@ -69,7 +69,7 @@ gpu::Ecc ecc_of(const NvmlDevice& device) {
   const auto mode = device.ask("ecc_mode");
   if (!mode) ecc.why = mode.error();
   if (mode) ecc.enabled = mode->starts_with('1');
-  const gpu::Ecc::Block all{"all", device.number("ecc_corrected"), device.number("ecc_uncorrected")};
+  const gpu::Ecc::Block all{"all", device.number("ecc_corrected"), device.number("ecc_uncorrected"), {}};
   if (all.corrected || all.uncorrected) {
     ecc.blocks.push_back(all);
     ecc.why.reset();
@@ -153,6 +153,7 @@ gpu::Connections read_connections(const NvmlDevice& device, const std::vector<Pc
   connections.pcie_max_generation = device.number("pcie_max_generation");
   connections.pcie_max_width = device.number("pcie_max_width");
 
+  connections.complete = device.text("name").has_value();
   constexpr std::uint64_t nvswitch = 2;
   for (unsigned link = 0; link < most_nvlinks; ++link) {
     if (device.number(formatted("nvlink_state.{}", link)) != 1) continue;

@@ -8,12 +8,14 @@ void write_ecc(text::JsonWriter& json, const gpu::Ecc& ecc) {
     json.field("enabled", ecc.enabled);
     json.field("corrected", ecc.total(&gpu::Ecc::Block::corrected));
     json.field("uncorrected", ecc.total(&gpu::Ecc::Block::uncorrected));
+    json.field("deferred", ecc.deferred());
     json.field("retired_pages", ecc.retired_pages);
     if (ecc.why) json.field("why", about(*ecc.why).name);
     const auto members = [&](const gpu::Ecc::Block& block) {
       json.field("name", block.name);
       json.field("corrected", block.corrected);
       json.field("uncorrected", block.uncorrected);
+      json.field("deferred", block.deferred);
     };
     json.key("blocks").objects(ecc.blocks, members, Layout::flat);
   });
@@ -73,7 +75,7 @@ void write_description(text::JsonWriter& json, const machine::Machine& machine,
   const auto write_link = [&](const machine::Link& link) {
     json.field("gpu", link.gpu);
     json.field("pci_address", machine[link.gpu].device.address);
-    json.field("type", name_of(link.peer.fabric));
+    json.field("type", link.known ? std::optional(name_of(link.peer.fabric)) : std::nullopt);
     json.field("through", link.through);
     json.field("links", link.peer.links);
     json.field("bytes_per_second", link.peer.bytes_per_second);

@@ -110,6 +110,7 @@ void put_ecc(Page& page, const gpu::Ecc& ecc) {
   if (ecc.enabled) facts.add(*ecc.enabled ? "on" : "off");
   facts.add("{} corrected", ecc.total(&gpu::Ecc::Block::corrected))
       .add("{} uncorrected", ecc.total(&gpu::Ecc::Block::uncorrected))
+      .add("{} deferred", ecc.deferred())
       .add("{} pages retired", ecc.retired_pages);
   if (ecc.why && ecc.enabled != false) {
     facts.add(formatted("{} counts: {}", ecc.blocks.empty() ? "no" : "incomplete", about(*ecc.why).text));
@@ -127,6 +128,7 @@ void put_ecc(Page& page, const gpu::Ecc& ecc) {
 }
 
 std::string link_in_words(const machine::Link& link) {
+  if (!link.known) return "unknown";
   const gpu::Fabric fabric = link.peer.fabric;
   std::string text = fabric == gpu::Fabric::pcie ? "PCIe" : fabric == gpu::Fabric::xgmi ? "XGMI" : "NVLink";
   if (link.peer.links) text += formatted(" x{}", *link.peer.links);

@@ -39,6 +39,7 @@ Row figures_of(std::size_t index, std::span<const Reading> readings, Groups& rem
   for (const Note note : {Note::includes_cpu, Note::both_dies}) {
     if (power.has(note)) remark(formatted("power {}", about(note).text));
   }
+  if (power.has(Note::may_wrap)) remark("its power sensor cannot show more than 65.5 W");
   if (heat && !edge) remark("the temperature is the hotspot's, for want of an edge reading");
   if (total.has(Note::carve_out)) remark(formatted("memory is {}", about(Note::carve_out).text));
   const Tone warmth = heat.value() >= 95 ? Tone::bad : heat.value() >= 85 ? Tone::warning : Tone::plain;

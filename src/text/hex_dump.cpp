@@ -1,8 +1,9 @@
 #include "text/hex_dump.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
-#include <vector>
+#include <optional>
 
 #include "base/strings.hpp"
 
@@ -11,78 +12,93 @@ namespace {
 
 constexpr std::size_t largest_dump = std::size_t{1} << 20U;
 
-struct DumpLine {
-  bool repeats = false;  // "*": the line before, as often as the next offset needs.
-  std::string_view offset;
-  std::string bytes;
-};
+using DumpLine = std::vector<std::string_view>;  // Its words. None for "*", which repeats the line before.
 
-bool is_hex_word(std::string_view word) {
-  return !word.empty() && word.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+enum class DumpWords : std::uint8_t { bytes_in_order, little_endian, octal };
+
+std::optional<std::uint64_t> number_in_base(std::string_view word, int base) {
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value, base);
+  return error == std::errc{} && end == word.data() + word.size() ? std::optional(value) : std::nullopt;
 }
 
-std::optional<DumpLine> read_dump_line(std::string_view line) {
-  while (line.starts_with('>') || line.starts_with(' ') || line.starts_with('\t')) line.remove_prefix(1);
-  line = trim(line.substr(0, line.find_first_of("|>")));
-  if (line == "*") return DumpLine{true, {}, {}};
-  DumpLine dump;
-  std::string_view rest = line;
-  std::string_view first = take_word(rest);
-  const bool xxd = first.ends_with(':');
-  if (xxd) first.remove_suffix(1);
-  if (!is_hex_word(first)) return std::nullopt;
-  if (xxd || (first.size() >= 6 && first.size() <= 8)) {
-    dump.offset = first;
-    line = trim(rest);
-    if (xxd) line = line.substr(0, line.find("  "));  // Its column of characters has no bars.
+std::optional<DumpLine> words_of_dump(std::string_view line) {
+  line.remove_prefix(std::min(line.find_first_not_of("> \t"), line.size()));
+  line = trim(line.substr(0, line.find_first_of("|>")));  // A column of characters may follow.
+  if (line == "*") return DumpLine{};
+  DumpLine words;
+  if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
+    words.push_back(line.substr(0, colon));
+    line = trim(line.substr(colon + 1));
+    line = line.substr(0, line.find("  "));  // xxd's column has no bars.
   }
-  for (std::string_view word = take_word(line); !word.empty(); word = take_word(line)) {
-    if (!is_hex_word(word) || word.size() % 2 != 0) return std::nullopt;
-    // hexdump and od print 16-bit words as numbers, low byte last.
-    const bool swapped = !xxd && !dump.offset.empty() && word.size() == 4;
-    for (std::size_t i = 0; i < word.size(); i += 2) {
-      dump.bytes += static_cast<char>(parse_hex(word.substr(swapped ? 2 - i : i, 2)).value_or(0));
-    }
-  }
-  return dump;
+  for (std::string_view word = take_word(line); !word.empty(); word = take_word(line)) words.push_back(word);
+  const bool all_digits = std::ranges::all_of(words, [](std::string_view word) {
+    return !word.empty() && word.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+  });
+  return all_digits && !words.empty() ? std::optional(words) : std::nullopt;
 }
 
-std::optional<std::string> assemble(const std::vector<DumpLine>& lines, int base) {
+bool append_word(std::string& bytes, std::string_view word, DumpWords kind) {
+  if (kind == DumpWords::octal) {
+    const auto value = number_in_base(word, 8);
+    if (!value || (word.size() != 3 && word.size() != 6)) return false;
+    for (std::size_t i = 0; i < word.size() / 3; ++i) bytes += static_cast<char>(*value >> (8 * i));
+    return true;
+  }
+  for (std::size_t i = 0; i + 1 < word.size(); i += 2) {
+    const std::size_t at = kind == DumpWords::little_endian ? word.size() - 2 - i : i;
+    bytes += static_cast<char>(number_in_base(word.substr(at, 2), 16).value_or(0));
+  }
+  return word.size() % 2 == 0;
+}
+
+// An `offset_base` of 0 means that the lines have no offsets.
+std::optional<std::string> assemble(const std::vector<DumpLine>& lines, int offset_base, DumpWords kind) {
   std::string bytes;
-  std::string_view previous;
+  std::string previous;
   bool repeating = false;
   for (const DumpLine& line : lines) {
-    if (!line.offset.empty()) {
-      std::size_t offset = 0;
-      const char* end = line.offset.data() + line.offset.size();
-      if (std::from_chars(line.offset.data(), end, offset, base).ptr != end || offset > largest_dump)
-        return std::nullopt;
-      while (repeating && !previous.empty() && bytes.size() < offset) bytes += previous;
-      if (line.bytes.empty() && offset + 1 == bytes.size()) bytes.pop_back();  // A last word's padding.
-      if (offset != bytes.size()) return std::nullopt;
+    if (line.empty()) {
+      if (offset_base == 0) return std::nullopt;
+      repeating = true;
+      continue;
     }
-    repeating = line.repeats;
-    if (!line.repeats) previous = line.bytes;
-    bytes += line.bytes;
+    if (offset_base != 0) {
+      const auto offset = number_in_base(line.front(), offset_base);
+      if (!offset || *offset > largest_dump) return std::nullopt;
+      while (repeating && !previous.empty() && bytes.size() < *offset) bytes += previous;
+      if (line.size() == 1 && *offset < bytes.size() && bytes.size() - *offset < 8)
+        bytes.resize(*offset);  // Padding.
+      if (*offset != bytes.size()) return std::nullopt;
+    }
+    repeating = false;
+    previous.clear();
+    for (std::size_t i = offset_base == 0 ? 0 : 1; i < line.size(); ++i) {
+      if (!append_word(previous, line[i], kind)) return std::nullopt;
+    }
+    bytes += previous;
   }
   return bytes.empty() ? std::nullopt : std::optional(bytes);
 }
 
 }  // namespace
 
-std::optional<std::string> bytes_of_hex_dump(std::string_view text) {
+std::vector<std::string> meanings_of_dump(std::string_view text) {
   std::vector<DumpLine> lines;
   for (const std::string_view line : split(text, '\n')) {
-    if (auto dump = read_dump_line(line)) lines.push_back(std::move(*dump));
+    if (auto words = words_of_dump(line)) lines.push_back(std::move(*words));
   }
-  // The last line of `xxd -p` can be as short as an offset.
-  if (lines.size() > 1 && lines.front().offset.empty() && lines.back().bytes.empty() &&
-      !lines.back().offset.empty()) {
-    lines.back() = read_dump_line("0: " + std::string(lines.back().offset)).value_or(DumpLine{});
-    lines.back().offset = {};
+  const bool counted = !lines.empty() && !lines.front().empty() && lines.front().front().size() >= 4 &&
+                       number_in_base(lines.front().front(), 16) == 0;
+  std::vector<std::string> meanings;
+  for (const int offset_base : counted ? std::vector{16, 8, 10} : std::vector{0}) {
+    for (const DumpWords kind : {DumpWords::bytes_in_order, DumpWords::little_endian, DumpWords::octal}) {
+      auto bytes = assemble(lines, offset_base, kind);
+      if (bytes && std::ranges::count(meanings, *bytes) == 0) meanings.push_back(std::move(*bytes));
+    }
   }
-  const auto bytes = assemble(lines, 16);
-  return bytes ? bytes : assemble(lines, 8);
+  return meanings;
 }
 
 }  // namespace keel::text

@@ -58,6 +58,7 @@ def test_hwmon_units(tmp_path):
     ("file", "content", "metric", "why"),
     [
         ("power1_average", 65535000000, "power", "unsupported"),
+        ("power1_average", 1110490560, "power", "unsupported"),
         ("power1_average", 4294967295, "power", "unsupported"),
         ("power1_average", 2**64 - 1, "power", "unsupported"),
         ("power1_average", 0, "power", "idle"),
@@ -122,3 +123,8 @@ def test_the_first_die_of_an_mi250_reports_for_both(tmp_path):
     assert_reads(first, power=410, energy=410)
     assert first["power"]["notes"] == ["both_dies"]
     assert_reads(second, power="other_die", energy="other_die", power_cap="other_die", temperature_edge=40)
+
+
+def test_a_desktop_apus_power_has_a_ceiling(tmp_path):
+    add_device(tmp_path, 0x164E, {"gpu_metrics": table("2.1", average_socket_power=40000)})
+    assert "may_wrap" in readings(tmp_path)["power"]["notes"]

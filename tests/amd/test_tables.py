@@ -137,7 +137,23 @@ def test_hwmon_serves_where_the_table_does_not(tmp_path, blob, why):
 
 
 @pytest.mark.parametrize(
-    "tool", ["xxd", "xxd -p", "xxd -g1", "hexdump", "hexdump -C", "od -x", "od -An -v -tx1", "od -Ax -tx1z"]
+    "tool",
+    [
+        "xxd",
+        "xxd -p",
+        "xxd -g1",
+        "hexdump",
+        "hexdump -C",
+        "od -x",
+        "od -An -v -tx1",
+        "od -Ax -tx1z",
+        "od",
+        "od -b",
+        "od -Ad -tx1",
+        "od -tx4",
+        "od -An -v -tx2",
+        "xxd -e",
+    ],
 )
 def test_a_pasted_hex_dump_reads_like_the_file(tool):
     blob = table("1.5", curr_socket_power=612, energy_accumulator=1 << 40, current_uclk=1300)

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support.amd import add_device, device_folder, table
-from support.harness import BUILD, COMMAND, LIBRARY, PROJECT, SANITIZED, environment, program, write
+from support.harness import BUILD, COMMAND, LIBRARY, PROJECT, SANITIZED, environment, link, program, write
 
 unsanitized = pytest.mark.skipif(SANITIZED, reason="about the release build")
 
@@ -153,3 +153,16 @@ def test_glibc_2_34_is_enough(path):
     if ctypes.CFUNCTYPE(ctypes.c_char_p)(("gnu_get_libc_version", ctypes.CDLL(None)))() != b"2.36":
         pytest.skip("only a build on Debian 12 promises that")
     assert max(map(int, re.findall(r"@GLIBC_2\.(\d+)", dynamic_symbols(path, "--undefined-only")))) <= 34
+
+
+def test_a_gpu_is_followed_from_one_driver_to_another(emulated, library):
+    root = emulated()
+    folder = device_folder(root, 0)
+    aside = {name: folder.with_name(name) for name in ("gpu_metrics", "hwmon")}
+    ask = library(root)
+    for driver, answer in (("vfio-pci", "passed_through"), ("amdgpu", "34 gpu_metrics 0")) * 2:
+        assert ask("read 0 power") != answer
+        link(root, f"{folder.relative_to(root)}/driver", f"sys/bus/pci/drivers/{driver}")
+        for name, place in aside.items():
+            place.rename(folder / name) if driver == "amdgpu" else (folder / name).rename(place)
+        assert ask("read 0 power") == answer

@@ -107,8 +107,9 @@ def test_writing_loses_nothing(tmp_path):
 
     old = tmp_path / "old.tar"
     old.write_text("precious")
+    assert "--list" in refusal("snapshot", "--example", old)
     full = subprocess.run(
-        ["sh", "-c", f"trap '' XFSZ; ulimit -f 8; exec {COMMAND} snapshot --example {old}"],
+        ["sh", "-c", f"trap '' XFSZ; ulimit -f 8; exec {COMMAND} snapshot --example -o {old}"],
         capture_output=True,
         check=False,
     )
@@ -184,3 +185,26 @@ def test_a_folders_links_stay_inside_it(emulated, tmp_path):
         (device_folder(root, 0) / name).symlink_to(target)
     assert (device_folder(root, 0) / "mem_info_gtt_used").read_text() == "99\n"
     assert_reads(readings(root), memory_used="unsupported", memory_shared_used="unsupported")
+
+
+def test_uuids_can_be_masked(emulated, tmp_path):
+    for root, secrets in (
+        (emulated(2), [b"5eed", str(0x5EED00000000A000).encode(), str(0x5EED00000000B000).encode()]),
+        (
+            PROJECT / "tests/fixtures/h200-format-1.tar.gz",
+            [run_json("--root", PROJECT / "tests/fixtures/h200-format-1.tar.gz")["gpus"][0]["uuid"].encode()],
+        ),
+    ):
+        run(
+            "snapshot",
+            "--mask-uuids",
+            "--root",
+            root,
+            "-o",
+            tmp_path / "s.tar",
+            env={"ROCR_VISIBLE_DEVICES": "GPU-5eed00000000a000"},
+        )
+        assert [secret for secret in secrets if secret in (tmp_path / "s.tar").read_bytes()] == []
+        masked, real = (run_json("info", "--root", one)["gpus"] for one in (tmp_path / "s.tar", root))
+        assert len({gpu["uuid"] for gpu in masked} - {None}) == len(real)
+        assert [gpu["pools"] for gpu in masked] == [gpu["pools"] for gpu in real]

@@ -195,3 +195,11 @@ def test_without_a_gpu_it_says_why(tmp_path, devices, files, words):
     document = run_json("--root", root)
     assert document["gpus"] == [] and words in " ".join(document["notes"])
     assert_snapshot_agrees(root, tmp_path / "s.tar")
+
+
+def test_ecc_of_the_newer_kind(emulated):
+    root = emulated(1, "mi300x")
+    pages = "0x00000001 : 0x00001000 : R\n" * 200
+    write(device_folder(root, 0), {"ras/aca_umc": "ue: 3\nce: 0\nde: 7", "ras/gpu_vram_bad_pages": pages})
+    ecc = run_json("info", "--root", root)["gpus"][0]["ecc"]
+    assert (ecc["uncorrected"], ecc["deferred"], ecc["retired_pages"]) == (3, 7, 200)

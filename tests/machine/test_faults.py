@@ -129,10 +129,14 @@ def test_every_command_ends_beside_a_hung_gpu(machine, command):
     assert run(command, "--root", machine.root, "--timeout", "300ms").stdout
 
 
-def test_a_snapshot_records_a_hang(machine, tmp_path):
-    machine.set(f"{machine.address[1]}/gpu_metrics hang 0")
+@pytest.mark.parametrize("files", ["gpu_metrics", "vbios_version", "power/", ""])
+def test_a_snapshot_records_a_hang(machine, tmp_path, files):
+    machine.set(f"{machine.address[1]}/{files} hang 0")
     run("snapshot", "--root", machine.root, tmp_path / "s.tar", *QUICK)
-    assert run_json("--root", tmp_path / "s.tar") == run_json("--root", machine.root, *QUICK)
+    for command in ("list", "info"):
+        assert run_json(command, "--root", tmp_path / "s.tar") == run_json(
+            command, "--root", machine.root, *QUICK
+        )
 
 
 def test_a_slow_gpu_is_waited_for(machine):
@@ -178,3 +182,33 @@ def test_a_refused_listing_is_recorded(machine, tmp_path):
     machine.set(f"proc/77/fd list {errno.EACCES}")
     assert "could not be inspected" in run("ps", "--root", machine.root).stdout
     assert_snapshot_agrees(machine.root, tmp_path / "s.tar")
+
+
+def test_what_a_container_hides_is_unknown(emulated, faulty):
+    mounted = faulty(emulated(2, "mi300x"))
+    write(device_folder(mounted.backing, 0), {"current_compute_partition": "CPX"})
+    mounted.set(f"nodes/3/ read {errno.EPERM}")
+    gpus = run_json("info", "--root", mounted.root)["gpus"]
+    assert [gpu["links"][0]["type"] for gpu in gpus] == [None, None]
+    assert (gpus[0]["compute_units"], gpus[0]["partitions"][0]["compute_units"]) == (None, 304)
+
+
+def test_a_gpu_that_hung_at_the_start_is_read_once_it_answers(machine):
+    machine.set(f"{machine.address[0]}/revision hang 0")
+    with watch(machine.root, *QUICK) as watcher:
+        wait_for(watcher, ["timed_out", 35, 36, 37])
+        machine.set()
+        wait_for(watcher, [34, 35, 36, 37])
+        watcher.terminate()
+
+
+def test_a_gpu_that_wakes_meanwhile_is_recorded_as_asleep(machine, tmp_path):
+    folder = device_folder(machine.backing, 0)
+    write(folder, {"power/runtime_status": "suspended"})
+    machine.set("gpu_metrics delay 200")
+    recorder = subprocess.Popen([COMMAND, "snapshot", "--root", machine.root, tmp_path / "s.tar"])
+    while not machine.log.exists() or not any("gpu_metrics" in path for path in machine.reads()):
+        time.sleep(0.005)
+    write(folder, {"power/runtime_status": "active"})
+    assert recorder.wait(timeout=NEVER) == 0
+    assert_reads(readings(tmp_path / "s.tar"), power="asleep", memory_total="asleep")

@@ -148,3 +148,14 @@ def test_a_snapshot_holds_nothing_private(root, tmp_path):
     held = (tmp_path / "s.tar").read_bytes()
     assert [word for word in (b"SECRET", b"987654", b"Groups", str(tmp_path).encode()) if word in held] == []
     assert run_json("snapshot", "--list", tmp_path / "s.tar")["variables"] == {"HIP_VISIBLE_DEVICES": "1"}
+
+
+def test_the_desktop_not_logind_owns_its_client(root):
+    for pid, name in ((1, "systemd"), (700, "systemd-logind"), (1817, "gnome-shell")):
+        open_gpu(root, pid, 9, 0, 4, "drm-memory-vram:\t1024 KiB", name=name)
+    assert rows(root, "name", "shared_with") == [("gnome-shell", [1, 700])]
+
+
+def test_a_counter_that_went_below_zero_is_no_size(root):
+    write(root / KFD / "20", {"vram_10000": 2**64 - 4096})
+    assert rows(root, "pid", "memory_bytes") == [(20, None)]

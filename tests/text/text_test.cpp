@@ -43,8 +43,9 @@ TEST(JsonWriters, AnotherParserReadsAnyTextAndNumber) {
 }
 
 TEST(HexDumps, AMissingLineIsNoticed) {
-  EXPECT_EQ(bytes_of_hex_dump("00000000: 6162  ab\n00000002: 63  c\n"), "abc");
-  EXPECT_FALSE(bytes_of_hex_dump("00000000: 6162  ab\n00000004: 63  c\n"));
+  EXPECT_THAT(meanings_of_dump("00000000: 6162  ab\n00000002: 63  c\n"), testing::ElementsAre("abc", "bac"));
+  EXPECT_THAT(meanings_of_dump("00000000: 6162  ab\n00000004: 63  c\n"), testing::IsEmpty());
+  EXPECT_THAT(meanings_of_dump(" 61 62\n*\n 63\n"), testing::IsEmpty());
 }
 
 }  // namespace keel::text

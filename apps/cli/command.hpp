@@ -41,6 +41,7 @@ Command list_command();
 Command info_command();
 Command metric_command();
 Command ps_command();
+Command pcie_command();
 Command snapshot_command();
 
 // Those of every command.

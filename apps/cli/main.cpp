@@ -7,8 +7,8 @@ namespace keel::cli {
 namespace {
 
 Outcome parse_and_run(int count, char** words, Invocation& invocation) {
-  const std::vector commands{list_command(), info_command(), metric_command(), ps_command(),
-                             snapshot_command()};
+  const std::vector commands{list_command(), info_command(), metric_command(),
+                             ps_command(),   pcie_command(), snapshot_command()};
   const auto command = parse_arguments(count, words, commands, invocation);
   KEEL_TRY(command);
   return *command == nullptr ? Exit::fine : (*command)->run(invocation);

@@ -126,6 +126,14 @@ gpukeel_status gpukeel_read(gpukeel_machine* machine, size_t gpu, gpukeel_metric
 gpukeel_status gpukeel_read_detail(gpukeel_machine* machine, size_t gpu, gpukeel_metric metric, double* value,
                                    const char** source, uint32_t* notes);
 
+/* What `gpukeel pcie --json` prints; docs/pcie.md has the fields. A GPU without atomics is no failure of the
+ * call. Give *json to gpukeel_free(); on failure it is NULL. A hung device blocks the caller. */
+gpukeel_status gpukeel_pcie_json(gpukeel_machine* machine, char** json);
+/* The same for `size` bytes of pasted lspci or dmesg text. GPUKEEL_BAD_INPUT if they hold neither. */
+gpukeel_status gpukeel_pcie_text_json(const char* text, size_t size, char** json);
+/* NULL is allowed. */
+void gpukeel_free(char* json);
+
 /* Static strings. The metrics count up from 0 without gaps, and past the last these two give NULL. */
 const char* gpukeel_metric_name(gpukeel_metric metric);
 const char* gpukeel_metric_unit(gpukeel_metric metric);

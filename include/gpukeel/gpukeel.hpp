@@ -33,6 +33,15 @@ inline gpukeel_status check(gpukeel_status status) {
   return status;
 }
 
+// `call(&json)` is a function that returns a document.
+template <class Call>
+std::string document(Call call) {
+  char* json = nullptr;
+  check(call(&json));
+  const std::unique_ptr<char, void (*)(char*)> owner(json, gpukeel_free);
+  return json;
+}
+
 }  // namespace detail
 
 // A value with its unit and source, or the reason why there is none.
@@ -110,6 +119,11 @@ class Machine {
     return {machine_, index};
   }
 
+  // What `gpukeel pcie --json` prints.
+  std::string pcie_json() const {
+    return detail::document([&](char** json) { return gpukeel_pcie_json(handle(), json); });
+  }
+
   gpukeel_machine* handle() const noexcept { return machine_.get(); }
 
  private:
@@ -121,6 +135,12 @@ class Machine {
 
   std::shared_ptr<gpukeel_machine> machine_;
 };
+
+// The same for pasted lspci or dmesg text.
+inline std::string pcie_text_json(std::string_view text) {
+  return detail::document(
+      [&](char** json) { return gpukeel_pcie_text_json(text.data(), text.size(), json); });
+}
 
 }  // namespace gpukeel
 

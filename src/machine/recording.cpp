@@ -9,8 +9,10 @@
 #include "host/recorder.hpp"
 #include "machine/inventory.hpp"
 #include "machine/open_nodes.hpp"
+#include "machine/pcie_facts.hpp"
 #include "machine/processes.hpp"
 #include "machine/surroundings.hpp"
+#include "pci/config_space.hpp"
 #include "pci/id_database.hpp"
 
 namespace keel::machine {
@@ -77,6 +79,7 @@ class PrivacyFilter {
       node.content = pci::pci_ids_excerpt(node.content, ids_);
     if (node.kind == host::Kind::file && name == "amdgpu.ids")
       node.content = pci::amdgpu_ids_excerpt(node.content, ids_);
+    if (node.kind == host::Kind::file && name == "config") pci::blank_serial_numbers(node.content);
     const auto names = split(path, '/');
     const auto pid = names.size() >= 2 && names[0] == "proc" ? parse_unsigned(names[1]) : std::nullopt;
     return !pid || keep_of_process(*pid, names, node);
@@ -111,6 +114,7 @@ host::Snapshot record(std::shared_ptr<host::Host> host, Deadline deadline) {
   const Processes processes = find_processes(machine, machine.all());
   machine.sample(machine.all(), all_metrics);
   describe(machine, machine.all());
+  gather_pcie(machine);
   explain_absence(machine);
   look_around(machine);
   return recorder->snapshot(PrivacyFilter(machine, processes));

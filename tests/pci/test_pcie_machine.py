@@ -44,7 +44,7 @@ def test_without_root_kfd_answers_and_the_table_points(survey):
     (gpu,) = document["gpus"]
     assert (gpu["atomics"], gpu["path_atomics"], gpu["path_gap"]) == ("no", "unknown", "needs-root")
     assert blamed(gpu) == [("00:01.0", "root-no-completer", "port-table")]
-    assert (gpu["blockers"][0]["samples"], gpu["next_command"]) == (1, "sudo gpukeel pcie")
+    assert (gpu["blockers"][0]["samples"], gpu["next_command"]) == (2, "sudo gpukeel pcie")
     assert "by the port table" in document["text"]
 
 

@@ -1,13 +1,10 @@
 // Configuration space, before and after its serial numbers are blanked.
 #include "pci/config_space.hpp"
 
-#include <cstdint>
-#include <cstdlib>
+#include "target.hpp"
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  std::string bytes(reinterpret_cast<const char*>(data), size);
-  const auto id = keel::pci::decode_config(bytes).id;
-  keel::pci::blank_serial_numbers(bytes);
-  if (keel::pci::decode_config(bytes).id != id) std::abort();
-  return 0;
+void fuzz(std::string_view bytes) {
+  std::string blanked(bytes);
+  keel::pci::blank_serial_numbers(blanked);
+  require(keel::pci::decode_config(blanked).id == keel::pci::decode_config(bytes).id);
 }

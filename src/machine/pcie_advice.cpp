@@ -14,20 +14,17 @@ void add_consequences(AtomicsAdvice& advice, const PcieGpu& gpu) {
   if (refused) {
     advice.breaks.push_back(
         needs_firmware
-            ? formatted(
-                  "All of ROCm: KFD refused this GPU. It takes {} without atomics from MEC firmware {}, so "
-                  "update linux-firmware and the kernel.",
-                  generation.name, generation.firmware)
+            ? formatted("All of ROCm: KFD refused this GPU. It takes {} without atomics from MEC firmware "
+                        "{}, so update linux-firmware and the kernel.",
+                        generation.name, generation.firmware)
             : "All of ROCm: without atomics KFD does not take this GPU, so rocminfo does not list it.");
     advice.works.emplace_back("Display, OpenGL, Vulkan (compute too) and video.");
     return;
   }
   advice.breaks.emplace_back(
       "HIP kernels that declare hostcall: those with device printf, assert or malloc, or built with -O0. "
-      "They fail "
-      "with \"the operation cannot be performed in the present state\". PyTorch 2.0.1 and 2.1, and RCCL from "
-      "ROCm 7.2, "
-      "have such kernels.");
+      "They fail with \"the operation cannot be performed in the present state\". PyTorch 2.0.1 and 2.1, and "
+      "RCCL from ROCm 7.2, have such kernels.");
   if (needs_firmware && !gpu.connections.to_cpu && !gpu.log.added_by_kfd && !gpu.hostcall_refused) {
     advice.breaks.push_back(formatted("With MEC firmware older than {}, KFD does not take {} at all.",
                                       generation.firmware, generation.name));
@@ -35,28 +32,24 @@ void add_consequences(AtomicsAdvice& advice, const PcieGpu& gpu) {
   advice.works.emplace_back("All other HIP kernels, OpenCL, Vulkan, display and video.");
   advice.remedies.push_back({"avoid-hostcall",
                              "To do without atomics, use PyTorch 2.2 or later, and build your own code with "
-                             "-O1 or above, -DNDEBUG and "
-                             "-mprintf-kind=buffered."});
+                             "-O1 or above, -DNDEBUG and -mprintf-kind=buffered."});
 }
 
 Remedy remedy_in_guest(const PcieFacts& facts, const PcieGpu& gpu, const GpuPath& path) {
   const std::string maker = facts.hypervisor.value_or("QEMU");
   if (maker != "QEMU" && maker != "virtio") {
-    return {"vm-no-setting",
-            formatted("The port is {}'s, and no setting is known that gives it atomics. QEMU 8.1 or "
-                      "later can pass them on, if the host's slot has them.",
-                      maker)};
+    return {"vm-no-setting", formatted("The port is {}'s, and no setting is known that gives it atomics. "
+                                       "QEMU 8.1 or later can pass them on, if the host's slot has them.",
+                                       maker)};
   }
   const char* const now = path.ports.empty()        ? "Here it has no root port above it. "
                           : gpu.has_other_functions ? "Here its audio function was passed with it. "
                                                     : "";
-  return {
-      "vm-setting",
-      formatted(
-          "Use QEMU 8.1 or later with the q35 machine, and pass the GPU's function 0 alone, directly below a "
-          "pcie-root-port (in Proxmox: PCI-Express on, All Functions off). {}The host's slot must have "
-          "atomics too: run gpukeel pcie there.",
-          now)};
+  return {"vm-setting",
+          formatted("Use QEMU 8.1 or later with the q35 machine, and pass the GPU's function 0 alone, "
+                    "directly below a pcie-root-port (in Proxmox: PCI-Express on, All Functions off). {}The "
+                    "host's slot must have atomics too: run gpukeel pcie there.",
+                    now)};
 }
 
 // Whether the CPU's own ports pass, as far as the machine shows any.
@@ -93,31 +86,30 @@ Remedy remedy_for(const PcieFacts& facts, const std::vector<Blocker>& culprits) 
   }
   if (has_role("cpu") || (has_role("chipset") && cpu_slots_pass(facts.topology) == Answer::no)) {
     return {"no-setting",
-            "The CPU's own ports do not complete atomics, so no other slot and no BIOS or kernel setting "
-            "is known to help. `gpukeel pcie --lookup` lists CPUs that do."};
+            "The CPU's own ports do not complete atomics, so no other slot and no BIOS or kernel setting is "
+            "known to help. `gpukeel pcie --lookup` lists CPUs that do."};
   }
   if (has_role("chipset")) {
     return {"cpu-slot",
-            "The slot is wired to the chipset, and no setting changes that. Move the card to a slot wired "
-            "to the CPU, usually the x16 slot nearest to it. A laptop's wiring cannot be changed."};
+            "The slot is wired to the chipset, and no setting changes that. Move the card to a slot wired to "
+            "the CPU, usually the x16 slot nearest to it. A laptop's wiring cannot be changed."};
   }
   if (top.why == pci::Fault::no_routing) {
     return {"bypass-switch",
-            "A PCIe switch on the way does not route atomics, and no setting changes that. Put the "
-            "card in a slot wired to the CPU, without a splitter or a riser that has a switch."};
+            "A PCIe switch on the way does not route atomics, and no setting changes that. Put the card in a "
+            "slot wired to the CPU, without a splitter or a riser that has a switch."};
   }
   return {"cpu-slot-or-none",
           "If another slot is wired to the CPU, try that. If this one is, no BIOS or kernel setting is known "
-          "to help; "
-          "`gpukeel pcie --lookup` lists CPUs that complete atomics."};
+          "to help; `gpukeel pcie --lookup` lists CPUs that complete atomics."};
 }
 
 std::optional<Remedy> remedy_of(const PcieFacts& facts, const PcieGpu& gpu, const GpuPath& path,
                                 const AtomicsVerdict& verdict) {
   if (gpu.is(catalog::Generation::Atomics::built_in)) {
-    return Remedy{"newer-kernel",
-                  "An APU needs no PCIe atomics, but amdgpu knows that only from about Linux 6.4. "
-                  "Update the kernel."};
+    return Remedy{
+        "newer-kernel",
+        "An APU needs no PCIe atomics, but amdgpu knows that only from about Linux 6.4. Update the kernel."};
   }
   if (gpu.is(catalog::Generation::Atomics::never)) {
     return Remedy{"no-setting", "KFD never reports atomics for Hawaii, so no slot or setting helps."};
@@ -133,8 +125,8 @@ std::optional<Remedy> remedy_of(const PcieFacts& facts, const PcieGpu& gpu, cons
   if (!culprits.empty()) return remedy_for(facts, culprits);
   if (path.walk.atomics == Answer::yes) return std::nullopt;
   return Remedy{"find-blocker",
-                "Slots wired to the CPU mostly carry atomics; chipset slots and Thunderbolt do not. "
-                "`gpukeel pcie --lookup` tells about a CPU or a board."};
+                "Slots wired to the CPU mostly carry atomics; chipset slots and Thunderbolt do not. `gpukeel "
+                "pcie --lookup` tells about a CPU or a board."};
 }
 
 std::optional<std::string> command_to_settle(const PcieFacts& facts, const PcieGpu& gpu, const GpuPath& path,

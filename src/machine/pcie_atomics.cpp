@@ -132,15 +132,13 @@ void note_disagreements(AtomicsVerdict& verdict, const PcieGpu& gpu, const GpuPa
     if (applies) verdict.notes.emplace_back(note);
   };
   const bool by_path = path_decides(gpu) && !gpu.is(AtomicsKind::never);
-  note_if(
-      by_path && verdict.answer == Answer::no && path.walk.atomics == Answer::yes,
-      "The registers allow atomics, yet the driver found none when it started. Either the bits were forced "
-      "since, which does not make them work, or the evidence is from different boots.");
-  note_if(
-      by_path && path.walk.atomics == Answer::no &&
-          (verdict.answer == Answer::yes || gpu.log.started_quietly) && !gpu.log.complained,
-      "The registers forbid atomics, yet the driver did not object when it started. If the bits were forced "
-      "for that, GPU work can freeze.");
+  note_if(by_path && verdict.answer == Answer::no && path.walk.atomics == Answer::yes,
+          "The registers allow atomics, yet the driver found none when it started. Either the bits were "
+          "forced since, which does not make them work, or the evidence is from different boots.");
+  note_if(by_path && path.walk.atomics == Answer::no &&
+              (verdict.answer == Answer::yes || gpu.log.started_quietly) && !gpu.log.complained,
+          "The registers forbid atomics, yet the driver did not object when it started. If the bits were "
+          "forced for that, GPU work can freeze.");
   note_if(
       by_path && verdict.answer == Answer::yes && verdict.evidence.front() == Evidence::kfd_flags &&
           std::ranges::any_of(
@@ -151,10 +149,10 @@ void note_disagreements(AtomicsVerdict& verdict, const PcieGpu& gpu, const GpuPa
     if (!by_path || port.hop.passes != Answer::yes || !port.samples.all_fail() ||
         !port.hop.device.registers.routes)
       continue;
-    verdict.notes.push_back(formatted(
-        "{} advertises atomics, unlike every sample of its kind. Its firmware may differ; if the bits were "
-        "forced, GPU work can freeze.",
-        port.hop.device.address.text()));
+    verdict.notes.push_back(
+        formatted("{} advertises atomics, unlike every sample of its kind. Its firmware may differ; if the "
+                  "bits were forced, GPU work can freeze.",
+                  port.hop.device.address.text()));
   }
   const auto& link = gpu.connections.to_cpu;
   const std::uint64_t lacks = link ? link->flags & link_lacks_both : 0;

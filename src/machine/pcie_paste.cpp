@@ -11,8 +11,8 @@ namespace keel::machine {
 namespace {
 
 constexpr std::size_t most_pasted_lines = 1'000'000;
-constexpr std::size_t most_pasted_devices = 16384;
 constexpr std::size_t most_pasted_gpus = 256;
+constexpr std::size_t most_nameless_ports = 8;
 constexpr std::size_t most_notes_of_a_kind = 8;
 
 // A tree gives no classes, so there the name has to tell a GPU from its maker's other devices.
@@ -146,28 +146,30 @@ void apply_log(PcieFacts& facts, pci::KernelLog log) {
   (meant.size() == 1 ? meant.front()->hostcall_refused : facts.unplaced_complaint) = true;
 }
 
+// Prose may well name the GPU and go on to show its port, so there the lines must suit the device.
 bool fits_owner(const pci::Topology& topology, const pci::Fragment& fragment) {
-  if (!fragment.owner) return false;
+  if (!fragment.owner || fragment.by_command) return fragment.owner.has_value();
   const pci::Device* owner = topology.find(*fragment.owner);
   const pci::Registers& bits = fragment.device.registers;
-  if (owner == nullptr) return fragment.by_command || bits.routes.has_value();
-  const bool of_port =
-      bits.routes && bits.type != pci::PortType::endpoint && fragment.device.role != pci::Role::gpu;
+  const bool of_port = bits.routes && bits.type != pci::PortType::endpoint;
+  if (owner == nullptr) return of_port;
   if (owner->role == pci::Role::bridge) {
-    const bool too_deep =
-        bits.type == pci::PortType::root && topology.above(owner->address).bridge != nullptr;
-    return fragment.by_command || (of_port && !too_deep);
+    return of_port && (bits.type != pci::PortType::root || topology.above(owner->address).bridge == nullptr);
   }
-  const bool is_leaf = owner->role != pci::Role::unknown || is_pasted_gpu(topology, *owner);
-  return !of_port || !is_leaf || (fragment.by_command && !fragment.device.secondary && fragment.device.id);
+  return !of_port || (owner->role == pci::Role::unknown && !is_pasted_gpu(topology, *owner));
 }
 
 // The ports above GPUs that still lack their registers, and that these could be.
 std::set<PciAddress> possible_owners(const PcieFacts& facts, const pci::Device& lines) {
   const pci::Registers& bits = lines.registers;
+  // Lines that block are given to explain a complaint, if there is one.
+  const auto failed = [](const PcieGpu& gpu) {
+    return gpu.address && (gpu.log.complained || gpu.log.skipped_by_kfd);
+  };
+  const bool explains = judge_port(lines, bits.type).fault && std::ranges::any_of(facts.gpus, failed);
   std::set<PciAddress> owners;
   for (const PcieGpu& gpu : facts.gpus) {
-    if (gpu.is(catalog::Generation::Atomics::built_in)) continue;
+    if (gpu.is(catalog::Generation::Atomics::built_in) || (explains && !failed(gpu))) continue;
     for (const PathPort& port : trace_path(facts, gpu).ports) {
       const pci::Device& device = port.hop.device;
       const bool is_root = port.hop.type == pci::PortType::root;
@@ -195,7 +197,7 @@ void place_nameless_ports(PcieFacts& facts, const std::vector<pci::Device>& port
       return !other.registers.type || !port.registers.type || other.registers.type == port.registers.type;
     };
     const auto rival = [&](const pci::Device& other) { return same_kind(other) && !same(other); };
-    const bool choosable = ports.size() <= most_notes_of_a_kind && std::ranges::none_of(ports, rival);
+    const bool choosable = ports.size() <= most_nameless_ports && std::ranges::none_of(ports, rival);
     const auto owners = choosable ? possible_owners(facts, port) : std::set<PciAddress>();
     if (owners.size() == 1) {
       pci::Device placed = port;
@@ -203,8 +205,7 @@ void place_nameless_ports(PcieFacts& facts, const std::vector<pci::Device>& port
       facts.topology.add(placed);
       facts.notes.push_back(
           formatted("Some AtomicOps lines come without an address. They are taken for those of {}, the only "
-                    "port above a "
-                    "GPU that they fit.",
+                    "port in question that they fit.",
                     placed.address.text()));
       if (std::ranges::all_of(ports, same)) return;
     } else if (std::ranges::none_of(facts.unplaced_ports, same)) {
@@ -222,19 +223,17 @@ void place_fragments(PcieFacts& facts, pci::LspciText& text, std::vector<pci::De
       fragment.device.address = *fragment.owner;
       if (!facts.topology.add(fragment.device)) text.contradicted.insert(*fragment.owner);
       if (!fragment.by_command && has_bits && by_prose++ < most_notes_of_a_kind) {
-        add_note_once(
-            facts, formatted("Some AtomicOps lines come without a heading. They are taken for those of {}, "
-                             "which the text names just before them.",
-                             fragment.owner->text()));
+        add_note_once(facts, formatted("Some AtomicOps lines come without a heading. They are taken for "
+                                       "those of {}, which the text names just before them.",
+                                       fragment.owner->text()));
       }
     } else if (fragment.device.registers.routes &&
                fragment.device.registers.type != pci::PortType::endpoint) {
       nameless_ports.push_back(std::move(fragment.device));
     } else if (has_bits || fragment.device.registers.requester) {
-      add_note_once(
-          facts,
-          "Some AtomicOps lines lack \"Routing\", so they are a device's own. What a GPU says of itself does "
-          "not decide; the ports above it do.");
+      add_note_once(facts,
+                    "Some AtomicOps lines lack \"Routing\", so they are a device's own. What a GPU says of "
+                    "itself does not decide; the ports above it do.");
     }
   }
 }
@@ -247,8 +246,7 @@ void note_doubts(PcieFacts& facts, const pci::LspciText& text, const pci::Kernel
   if (!twice.empty()) {
     facts.notes.push_back(
         formatted("The text shows {} twice and differently, as if from two machines or before and after a "
-                  "change. The first "
-                  "counts here; give one state at a time.",
+                  "change. The first counts here; give one state at a time.",
                   join(twice, ", ")));
   }
   const auto note_if = [&](bool applies, const char* note) {
@@ -286,8 +284,8 @@ Result<PcieFacts> pcie_from_pastes(std::span<const std::string> pastes) {
   const std::vector<text::PastedLine> lines = text::lines_of(cleaned);
   pci::LspciText text = pci::read_lspci(lines);
   const pci::KernelLog log = pci::read_kernel_log(lines);
-  if (text.topology.devices().size() + log.devices.size() > most_pasted_devices) {
-    return fail("the text shows more than the limit of {} devices", most_pasted_devices);
+  if (std::max(text.topology.devices().size(), log.devices.size()) > pci::most_devices) {
+    return fail("the text shows more than the limit of {} devices", pci::most_devices);
   }
 
   PcieFacts facts;

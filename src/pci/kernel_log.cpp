@@ -51,6 +51,7 @@ void read_enumeration(Device& device, std::string_view line) {
 class LogReader {
  public:
   void read(std::string_view line) {
+    if (devices_.size() > most_devices) return;
     if (contains(line, "Linux version ") && std::exchange(saw_boot_, true)) {
       *this = LogReader();
       saw_boot_ = log_.several_boots = true;
@@ -133,7 +134,7 @@ class LogReader {
     // "(POLARIS10 0x1002:0x67DF 0x106B:0x0195 0xC0)", which the radeon driver prints too.
     const auto model = parse_hex(after(line, " 0x1002:").substr(0, 6));
     end_start();
-    start_.emplace();
+    start_ = Start{};
     start_->gpu.address = address;
     if (model) start_->gpu.id = PciId{amd_vendor_id, static_cast<std::uint16_t>(*model)};
   }

@@ -71,7 +71,7 @@ class LspciReader {
   explicit LspciReader(std::span<const text::PastedLine> lines) : lines_(lines) {}
 
   LspciText read() {
-    for (; at_ < lines_.size(); ++at_) {
+    for (; at_ < lines_.size() && found_.topology.devices().size() <= most_devices; ++at_) {
       if (!lines_[at_].text.empty()) read_line(lines_[at_]);
       after_blank_ = lines_[at_].text.empty();
     }

@@ -81,6 +81,9 @@ struct Device {
   void fill_from(const Device& other);
 };
 
+// A reader of text stops once it has found more.
+inline constexpr std::size_t most_devices = 8192;
+
 class Topology {
  public:
   // Sources add up, in any order. Where two contradict each other the first stands, and this gives false.

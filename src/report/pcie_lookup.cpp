@@ -59,8 +59,8 @@ std::string lookup_text(const std::string& name, const std::vector<Platform>& pl
     page.paragraph({formatted("No samples: \"{}\" is not a CPU, chipset or port that the tables know.", name),
                     Tone::strong});
     page.paragraph(
-        "Give the full name, as in \"Ryzen 5 3600\", \"i7-7700\" or \"B560\"; --lookup alone lists all. "
-        "On the machine itself, `sudo gpukeel pcie` reads the registers.");
+        "Give the full name, as in \"Ryzen 5 3600\", \"i7-7700\" or \"B560\"; --lookup alone lists all. On "
+        "the machine itself, `sudo gpukeel pcie` reads the registers.");
     return page.text();
   }
   if (name.empty()) {
@@ -77,8 +77,8 @@ std::string lookup_text(const std::string& name, const std::vector<Platform>& pl
                    : "A board's first x16 slot is usually wired to the CPU instead: look that up too.");
   }
   page.paragraph(
-      "A sample is one kind of port on one machine, and firmware can change the bits. On the machine "
-      "itself, `sudo gpukeel pcie` reads the registers.");
+      "A sample is one kind of port on one machine, and firmware can change the bits. On the machine itself, "
+      "`sudo gpukeel pcie` reads the registers.");
   return page.text();
 }
 

@@ -147,8 +147,8 @@ bool take_tag(std::string_view& text, std::string& out) {
   const std::string_view rest = ahead.substr(ahead.substr(1).starts_with('/') ? 2 : 1, 12);
   const std::string name = lower_case(rest.substr(0, rest.find_first_of(" />]}=:")));
   if ((text[0] == '<' ? std::ranges::count(html, name) : std::ranges::count(forum, name)) == 0) return false;
-  const std::size_t end = ahead.find_first_of(text[0] == '<' ? ">\n" : text[0] == '[' ? "]\n" : "}\n");
-  if (end == not_found || ahead[end] == '\n') return false;
+  const std::size_t end = ahead.find(text[0] == '<' ? '>' : text[0] == '[' ? ']' : '}');
+  if (end == not_found || contains(ahead.substr(0, end), "\n")) return false;
   text.remove_prefix(end + 1);
   const bool breaks = name == "br" || name == "p" || name == "div" || name == "summary" || name == "pre";
   if (breaks && !text.starts_with('\n') && !out.empty() && out.back() != '\n') out += '\n';

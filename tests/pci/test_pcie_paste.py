@@ -130,6 +130,18 @@ def test_lines_that_fit_two_gpus_are_not_given_to_either():
     assert [gpu["atomics"] for gpu in document["gpus"]] == ["unknown", "no"]
 
 
+def test_a_complaint_tells_whose_port_the_lines_are():
+    tree = TREE.replace("Realtek Semiconductor Co., Ltd. RTL8125 2.5GbE Controller", f"{AMD} Device 67df")
+    gpus = judge(tree + PORT + COMPLAINT, 1)["gpus"]
+    assert [blamed(gpu) for gpu in gpus] == [[("00:01.0", "root-no-completer")], []]
+
+
+def test_setpci_on_the_gpu_says_nothing_of_its_port():
+    (gpu,) = judge(TREE + "$ setpci -s 03:00.0 CAP_EXP+24.l\n0071099f\n", 3)["gpus"]
+    assert {port["atomics"] for port in gpu["path"]} == {"unknown"}
+    assert "bare offset" in judge(TREE + "$ setpci -s 00:01.0 64.l\n00080837\n", 3)["notes"][0]
+
+
 def test_another_ports_lines_do_not_blame_the_gpus():
     assert judge(f"{TREE}$ sudo lspci -vv -s 00:1c.0\n{PORT}", 3)["gpus"][0]["blockers"] == []
 

@@ -34,7 +34,8 @@ std::string unused_name() {
 Result<host::Snapshot> take_snapshot(const Invocation& call) {
   const auto deadline = call.deadline();
   KEEL_TRY(deadline);
-  return call.open_host().map([&](const auto& host) { return machine::record(host, *deadline); });
+  return call.open_host().map(
+      [&](const auto& host) { return machine::record(host, *deadline, call.has("--mask-uuids")); });
 }
 
 Outcome list_contents(const Invocation& call) {
@@ -68,7 +69,9 @@ Outcome run_snapshot(Invocation& call) {
   KEEL_TRY(bytes);
   KEEL_TRY(write_output(path, *bytes));
   if (call.json()) return print(report::written_json(*snapshot, path, bytes->size()));
-  if (path != "-") (void)write_all(STDERR_FILENO, report::written_text(*snapshot, path, bytes->size()));
+  if (path != "-")
+    (void)write_all(STDERR_FILENO,
+                    report::written_text(*snapshot, path, bytes->size(), call.has("--mask-uuids")));
   return Exit::fine;
 }
 
@@ -82,6 +85,7 @@ Command snapshot_command() {
           "The archive: .tar, .tar.gz, .tar.zst or .tar.xz",
           {
               {"-o,--output", value, "FILE", "The same, replacing a file that is there"},
+              {"--mask-uuids", nothing, "", "Put made-up UUIDs in place of the GPUs' own"},
               {"--list", nothing, "", "List what FILE holds, or what a new one would"},
           },
           "  gpukeel snapshot -o lab.tar.gz\n"

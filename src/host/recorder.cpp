@@ -59,7 +59,12 @@ OrErrno<std::string> Recorder::read(std::string_view path) {
   KEEL_TRY(real);
   keep_outcome("read", *real, never_returned);
   auto content = inner_->read(*real);
-  if (content) keep(*real, {Kind::file, *content});
+  if (content) {
+    const std::lock_guard lock(mutex_);
+    Tree::Node& node = nodes_[*real];
+    if (lasts_ != nullptr && lasts_(*real, node.content)) *content = node.content;
+    node = {Kind::file, *content};
+  }
   keep_outcome("read", *real, content ? 0 : content.error());
   return content;
 }
@@ -130,8 +135,8 @@ Snapshot Recorder::snapshot(const Filter& keep) {
   }
   auto files = std::make_shared<Tree>();
   for (auto& [path, node] : nodes) {
-    const bool refused = manifest.errors.contains({"list", path});
-    if (!keep(path, node) && !refused) continue;
+    const auto failed = [&, &at = path](const char* call) { return manifest.errors.contains({call, at}); };
+    if (!keep(path, node, failed("read") || failed("list") || failed("link"))) continue;
     if (node.kind == Kind::link) node.content = kept_inside(path, node.content);
     (void)files->add(path, std::move(node));  // Fails only if a folder changed into a file meanwhile.
   }

@@ -12,7 +12,10 @@ namespace keel::host {
 // gives the same result on its snapshot.
 class Recorder final : public Host {
  public:
-  explicit Recorder(std::shared_ptr<Host> inner) : inner_(std::move(inner)) {}
+  // Once a file has had content for which `lasts` holds, it goes on giving that.
+  using Lasts = bool (*)(std::string_view path, std::string_view content);
+  explicit Recorder(std::shared_ptr<Host> inner, Lasts lasts = nullptr)
+      : inner_(std::move(inner)), lasts_(lasts) {}
 
   Origin origin() const override { return inner_->origin(); }
   double now() override { return inner_->now(); }
@@ -23,9 +26,8 @@ class Recorder final : public Host {
   OrErrno<Kind> kind(std::string_view path) override;
   std::optional<std::string> variable(const std::string& name) override;
 
-  // May change a node. False leaves it out, with its errors; but a folder stays while something in it
-  // does, or if listing it failed.
-  using Filter = std::function<bool(const std::string& path, Tree::Node& node)>;
+  // May change a node. False leaves it out, with its errors; but a folder stays while something in it does.
+  using Filter = std::function<bool(const std::string& path, Tree::Node& node, bool failed)>;
   Snapshot snapshot(const Filter& keep);
 
  private:
@@ -35,6 +37,7 @@ class Recorder final : public Host {
   void keep_outcome(const char* call, const std::string& path, int code);
 
   std::shared_ptr<Host> inner_;
+  Lasts lasts_;
   std::mutex mutex_;  // Never held while the inner host works, as that may hang.
   Tree::Nodes nodes_;
   Manifest manifest_;

@@ -1,19 +1,15 @@
 #include "machine/recording.hpp"
 
 #include <array>
-#include <set>
 #include <utility>
 
 #include "base/strings.hpp"
 #include "gpu/visit.hpp"
 #include "host/recorder.hpp"
 #include "machine/inventory.hpp"
-#include "machine/open_nodes.hpp"
 #include "machine/pcie_facts.hpp"
-#include "machine/processes.hpp"
+#include "machine/privacy.hpp"
 #include "machine/surroundings.hpp"
-#include "pci/config_space.hpp"
-#include "pci/id_database.hpp"
 
 namespace keel::machine {
 namespace {
@@ -23,12 +19,15 @@ constexpr auto gpu_variables = std::to_array<const char*>(
     {"CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES",
      "HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK", "NVIDIA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"});
 
-// The sources that were not needed this time, so that a wrong reading can be set against them.
+// The sources beside the table, needed or not: a wrong reading can be set against them, and they answer
+// where the table hangs.
 bool read_other_sources(host::Host& host, const pci::SysfsDevice& device) {
   if (device.path.empty()) return false;
   gpu::Presence presence(host, device);
   gpu::Visit visit(presence);
-  for (const char* name : {"gpu_busy_percent", "mem_busy_percent"})
+  for (const char* name :
+       {"gpu_busy_percent", "mem_busy_percent", "mem_info_vram_total", "mem_info_vram_used",
+        "mem_info_vis_vram_total", "mem_info_vis_vram_used", "mem_info_gtt_total", "mem_info_gtt_used"})
     (void)visit.text(device.path + '/' + name);
   for (const host::Entry& folder : host.entries(device.path + "/hwmon")) {
     const std::string path = device.path + "/hwmon/" + folder.name;
@@ -50,74 +49,38 @@ void look_around(const Machine& machine) {
   });
 }
 
-std::string lines_starting(std::string_view text, std::initializer_list<std::string_view> starts) {
-  std::string kept;
-  for (const std::string_view line : split(text, '\n')) {
-    if (std::ranges::any_of(starts, [&](std::string_view start) { return line.starts_with(start); })) {
-      kept.append(line) += '\n';
-    }
-  }
-  return kept;
+// A GPU that wakes meanwhile would be recorded as awake, and without the files that were left alone.
+bool says_asleep(std::string_view path, std::string_view content) {
+  return path.ends_with("/runtime_status") && pci::means_asleep(content);
 }
-
-// Sees the nodes in the order of their paths.
-class PrivacyFilter {
- public:
-  PrivacyFilter(const Machine& machine, const Processes& found) {
-    for (const std::size_t i : machine.all()) {
-      if (const auto id = machine[i].device.id; id && std::ranges::count(ids_, *id) == 0) ids_.push_back(*id);
-    }
-    for (const Process& process : found.processes) {
-      if (process.pid) pids_.insert(*process.pid);
-      pids_.insert(process.shared_with.begin(), process.shared_with.end());
-    }
-  }
-
-  bool operator()(const std::string& path, host::Tree::Node& node) {
-    const std::string_view name = last_component(path);
-    if (node.kind == host::Kind::file && name == "pci.ids")
-      node.content = pci::pci_ids_excerpt(node.content, ids_);
-    if (node.kind == host::Kind::file && name == "amdgpu.ids")
-      node.content = pci::amdgpu_ids_excerpt(node.content, ids_);
-    if (node.kind == host::Kind::file && name == "config") pci::blank_serial_numbers(node.content);
-    const auto names = split(path, '/');
-    const auto pid = names.size() >= 2 && names[0] == "proc" ? parse_unsigned(names[1]) : std::nullopt;
-    return !pid || keep_of_process(*pid, names, node);
-  }
-
- private:
-  bool keep_of_process(std::uint64_t pid, const std::vector<std::string_view>& names,
-                       host::Tree::Node& node) {
-    if (names.size() < 3 || node.kind == host::Kind::directory) return false;
-    if (names[2] == "ns") return true;
-    if (!pids_.contains(pid)) return false;
-    if (names[2] == "status") node.content = lines_starting(node.content, {"Name:", "Uid:"});
-    if (names.size() < 4) return true;
-    const std::pair descriptor{pid, std::string(names[3])};
-    if (names[2] == "fd") return is_gpu_node(node.content) && gpu_descriptors_.insert(descriptor).second;
-    node.content = lines_starting(
-        node.content, {"drm-driver", "drm-pdev", "drm-client-id", "drm-engine-", "drm-memory-",
-                       "drm-resident-", "drm-total-", "drm-shared-", "pasid", "vram mem", "gtt mem"});
-    return !node.content.empty() || gpu_descriptors_.contains(descriptor);
-  }
-
-  std::vector<PciId> ids_;
-  std::set<std::uint64_t> pids_;
-  std::set<std::pair<std::uint64_t, std::string>> gpu_descriptors_;
-};
 
 }  // namespace
 
-host::Snapshot record(std::shared_ptr<host::Host> host, Deadline deadline) {
-  const auto recorder = std::make_shared<host::Recorder>(std::move(host));
-  const Machine machine(recorder, deadline);
-  const Processes processes = find_processes(machine, machine.all());
-  machine.sample(machine.all(), all_metrics);
-  describe(machine, machine.all());
-  gather_pcie(machine);
-  explain_absence(machine);
-  look_around(machine);
-  return recorder->snapshot(PrivacyFilter(machine, processes));
+host::Snapshot record(std::shared_ptr<host::Host> host, Deadline deadline, bool mask_uuids) {
+  const auto recorder = std::make_shared<host::Recorder>(std::move(host), says_asleep);
+  // Each command has a machine of its own, as it would have on its own: a file that hangs for one does not
+  // keep the others from theirs. They run side by side, so that they wait out a hang together.
+  std::optional<PrivacyFilter> filter;
+  const std::vector<std::function<void(const Machine&)>> commands{
+      [&](const Machine& machine) {
+        filter.emplace(machine, find_processes(machine, machine.all()), mask_uuids);
+      },
+      [](const Machine& machine) { machine.sample(machine.all(), all_metrics); },
+      [](const Machine& machine) { describe(machine, machine.all()); },
+      [](const Machine& machine) { gather_pcie(machine); },
+      [](const Machine& machine) { explain_absence(machine); },
+      look_around,
+  };
+  const Deadline no_end = deadline ? Deadline(std::chrono::years(1)) : std::nullopt;
+  run_jobs(commands.size(), no_end, [&](std::size_t i) { commands[i](Machine(recorder, deadline)); });
+
+  host::Snapshot snapshot = recorder->snapshot(std::move(filter).value());
+  if (mask_uuids && snapshot.manifest) {
+    std::erase_if(snapshot.manifest->variables, [](const auto& variable) {
+      return contains(lower_case(variable.second), "gpu-") || contains(variable.second, "MIG-");
+    });
+  }
+  return snapshot;
 }
 
 }  // namespace keel::machine

@@ -9,6 +9,6 @@
 namespace keel::machine {
 
 // Asks the machine all that the commands would, and keeps the answers, less what is private.
-host::Snapshot record(std::shared_ptr<host::Host> host, Deadline deadline);
+host::Snapshot record(std::shared_ptr<host::Host> host, Deadline deadline, bool mask_uuids = false);
 
 }  // namespace keel::machine

@@ -59,14 +59,19 @@ std::string contents_json(const host::Snapshot& snapshot) {
   });
 }
 
-std::string written_text(const host::Snapshot& snapshot, const std::string& path, std::size_t bytes) {
+std::string written_text(const host::Snapshot& snapshot, const std::string& path, std::size_t bytes,
+                         bool masked) {
   Page page(false);
   page.line({formatted("Wrote {} ({} files, {}).", path, file_count(snapshot),
                        byte_size(static_cast<double>(bytes)))});
   page.paragraph(
-      "It holds the GPUs' UUIDs, and the names and user numbers of processes that use them. It holds no user "
-      "or "
-      "host name, serial number or command line. `gpukeel snapshot --list FILE` shows all of it.");
+      "It holds the names and user numbers of processes on the GPUs, but no user or host name, board serial "
+      "number "
+      "or command line. `gpukeel snapshot --list FILE` shows all of it.");
+  if (!masked) {
+    page.paragraph(
+        "It also holds the GPUs' UUIDs. AMD's is the chip's serial number; --mask-uuids replaces them.");
+  }
   return page.text();
 }
 

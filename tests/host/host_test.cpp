@@ -44,7 +44,7 @@ TEST(Recorders, WhateverWasReadReadsTheSameFromTheArchive) {
         path += std::string("/") + names[walk[i] % names.size()];
       answers.insert_or_assign(path, recorder.read(path));
     }
-    const std::string tar = snapshot_as_tar(recorder.snapshot([](const auto&, auto&) { return true; }));
+    const std::string tar = snapshot_as_tar(recorder.snapshot([](const auto&, auto&, bool) { return true; }));
     const Snapshot snapshot = read_snapshot(archive::source_of(tar)).value();
     const auto replayed = replay(snapshot.files, snapshot.manifest.value());
     for (const auto& [path, answer] : answers) {

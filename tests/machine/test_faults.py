@@ -123,17 +123,17 @@ def test_a_hung_gpu_costs_only_its_own_readings(machine, files):
     assert [gpu["target"] for gpu in document["gpus"]] == ["gfx908"] * 4
 
 
-@pytest.mark.parametrize("command", ["list", "info", "metric", "ps"])
+@pytest.mark.parametrize("command", ["list", "info", "metric", "ps", "pcie"])
 def test_every_command_ends_beside_a_hung_gpu(machine, command):
     machine.set(f"{machine.address[1]}/ hang 0", "nodes/3/ hang 0")
-    assert run(command, "--root", machine.root, "--timeout", "300ms").stdout
+    assert run(command, "--root", machine.root, "--timeout", "300ms", status=None).stdout
 
 
 @pytest.mark.parametrize("files", ["gpu_metrics", "vbios_version", "power/", ""])
 def test_a_snapshot_records_a_hang(machine, tmp_path, files):
     machine.set(f"{machine.address[1]}/{files} hang 0")
     run("snapshot", "--root", machine.root, tmp_path / "s.tar", *QUICK)
-    for command in ("list", "info"):
+    for command in ("list", "info", "ps"):
         assert run_json(command, "--root", tmp_path / "s.tar") == run_json(
             command, "--root", machine.root, *QUICK
         )

@@ -161,7 +161,7 @@ TEST(SysfsTopology, AHungDeviceCostsOnlyItselfAlsoInASnapshot) {
   const auto recorder = std::make_shared<host::Recorder>(hung);
   const std::vector<SysfsDevice> devices{{address_of_text("01:00.0"), gpu, {}, {}, {}}};
   const Topology live = read_topology(recorder, devices, std::chrono::milliseconds(300));
-  const auto snapshot = recorder->snapshot([](const std::string&, host::Tree::Node&) { return true; });
+  const auto snapshot = recorder->snapshot([](const std::string&, host::Tree::Node&, bool) { return true; });
   hung->release();
   while (jobs_are_stuck()) std::this_thread::yield();
   for (const Topology& topology :

@@ -13,29 +13,23 @@ struct Place {
   std::string path;
 };
 
-// A snapshot answers at once where the machine hung. Remembering that lets both give the same result.
 class DeviceFiles {
  public:
   DeviceFiles(host::Host& host, std::string path) : host_(host), path_(std::move(path)) {}
 
-  std::string read(std::string_view name) {
-    if (hung_) return {};
-    auto content = host_.read(formatted("{}/{}", path_, name));
-    hung_ = !content && content.error() == host::never_returned;
-    return std::move(content).value_or("");
-  }
+  std::string read(std::string_view name) { return host_.read(formatted("{}/{}", path_, name)).value_or(""); }
   // For files that the kernel answers by asking the device, which it first wakes.
   std::string read_if_awake(std::string_view name) {
     asleep_ = asleep_ || means_asleep(read("power/runtime_status"));
     return asleep_ ? std::string() : read(name);
   }
-  bool hung() const { return hung_; }
+
   bool asleep() const { return asleep_; }
 
  private:
   host::Host& host_;
   std::string path_;
-  bool hung_ = false;
+
   bool asleep_ = false;
 };
 
@@ -69,7 +63,7 @@ std::optional<Device> read_place(host::Host& host, const Place& place) {
     link->width = lanes(parse_unsigned(files.read_if_awake(formatted("{}_link_width", name))));
   }
   device.fill_from(decode_config(files.read_if_awake("config")));
-  if (files.hung()) return std::nullopt;
+
   if (files.asleep()) device.access = Access::asleep;
   if (device.role == Role::gpu) device.virtual_function = host.exists(place.path + "/physfn");
   return device;

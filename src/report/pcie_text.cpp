@@ -168,7 +168,7 @@ std::string slot_link_in_words(const GpuPcie& one) {
                                                  : "unknown";
   const bool at_best = link.narrowed() == false && link.slowed() == false;
   if (link.source == "kernel-log") text += " at boot";
-  if (at_best) text += ", the most that card and slot allow";
+  if (at_best) text += link.slot ? ", the most that card and slot allow" : ", its maximum";
   if (!at_best && link.best)
     text += formatted("{} {}", link.now ? " of" : "; at most", link_in_words(link.best));
   text += link.source == "nvml" ? ", says NVML." : ".";

@@ -1,7 +1,8 @@
 // A long-lived user of the library, so that the sanitizers watch it too. It answers each line of input:
 //   read GPU METRIC      the value, source and note bits, or why there is none
 //   threads GPU METRIC   the distinct values that 4 threads see in 500 reads each
-//   files                the number of open descriptors
+//   pcie                 the JSON of the machine, then of a log line, on one line
+//   files                 the number of open descriptors
 #include <filesystem>
 #include <iostream>
 #include <mutex>
@@ -39,6 +40,13 @@ void read_from_threads(const gpukeel::Gpu& gpu, gpukeel_metric metric) {
 }
 
 void answer(const gpukeel::Machine& machine, const std::string& verb) {
+  if (verb == "pcie") {
+    std::string both = '[' + machine.pcie_json() + ',' +
+                       gpukeel::pcie_text_json("amdgpu 0000:03:00.0: PCIE atomic ops is not supported") + ']';
+    std::erase(both, '\n');
+    std::cout << both;
+    return;
+  }
   if (verb == "files") {
     std::cout << std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
     return;

@@ -1,6 +1,7 @@
 """The C interface and its C++ wrapper."""
 
 import ctypes
+import json
 import math
 import re
 import shutil
@@ -9,7 +10,18 @@ import subprocess
 import pytest
 
 from support.amd import add_device, device_folder, table
-from support.harness import BUILD, COMMAND, LIBRARY, PROJECT, SANITIZED, environment, link, program, write
+from support.harness import (
+    BUILD,
+    COMMAND,
+    LIBRARY,
+    PROJECT,
+    SANITIZED,
+    environment,
+    link,
+    program,
+    run_json,
+    write,
+)
 
 unsanitized = pytest.mark.skipif(SANITIZED, reason="about the release build")
 
@@ -166,3 +178,10 @@ def test_a_gpu_is_followed_from_one_driver_to_another(emulated, library):
         for name, place in aside.items():
             place.rename(folder / name) if driver == "amdgpu" else (folder / name).rename(place)
         assert ask("read 0 power") == answer
+
+
+def test_pcie_through_the_wrapper(emulated, library):
+    root = emulated()
+    machine, pasted = json.loads(library(root)("pcie"))
+    assert machine == run_json("pcie", "--root", root)
+    assert pasted["gpus"][0]["atomics"] == "no"

@@ -26,8 +26,9 @@ int main(int count, char** words) {
   const auto ours = [&](benchmark::State& state) {
     double watts = 0;
     while (state.KeepRunning()) {
-      if (gpukeel_read(machine.handle(), 0, GPUKEEL_POWER, &watts) != GPUKEEL_OK)
+      if (gpukeel_read(machine.handle(), 0, GPUKEEL_POWER, &watts) != GPUKEEL_OK) {
         state.SkipWithError("no power");
+      }
     }
   };
   benchmark::RegisterBenchmark("pread", bare);

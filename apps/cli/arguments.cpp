@@ -37,8 +37,9 @@ Error unexpected_word(const std::string& word, const Command* named, const std::
   std::vector<std::string> known;
   if (is_option) {
     for (const Option& option : common_options()) known.push_back(option.key());
-    for (const Option& option : (named != nullptr ? *named : commands.front()).options)
+    for (const Option& option : (named != nullptr ? *named : commands.front()).options) {
       known.push_back(option.key());
+    }
   } else {
     for (const Command& command : commands) known.push_back(command.name);
   }

@@ -99,11 +99,13 @@ Result<std::chrono::nanoseconds> parse_duration(const std::string& text, const s
                           : unit == "h"                  ? 3600
                                                          : 0;
   const auto number = parse_real(text.substr(0, digits));
-  if (!number || per_unit == 0)
+  if (!number || per_unit == 0) {
     return fail("{} takes a time such as 2, 0.5s or 100ms, not \"{}\"", what, text);
+  }
   const double seconds = *number * per_unit;
-  if (seconds < 1e-3 || seconds > 7 * 86400)
+  if (seconds < 1e-3 || seconds > 7 * 86400) {
     return fail("{} must be between 1ms and a week, not {}", what, text);
+  }
   return std::chrono::round<std::chrono::nanoseconds>(std::chrono::duration<double>(seconds));
 }
 

@@ -20,8 +20,9 @@ Outcome look_and_print(Invocation& call, Report report) {
 
 Outcome run_list(Invocation& call) {
   return look_and_print(call, [&](const auto& machine, const auto& gpus, const auto& reasons) {
-    if (call.json())
+    if (call.json()) {
       return report::list_json(machine, report::take_sample(machine, gpus, all_metrics), reasons);
+    }
     return report::list_text(machine, report::take_sample(machine, gpus, report::listed_metrics),
                              Invocation::colour());
   });

@@ -33,8 +33,9 @@ std::vector<Metric> metrics_called(const std::string& word) {
 
 std::string advice_on_metric(const std::string& word) {
   std::vector<std::string_view> known;
-  for (const MetricInfo& row : metric_table)
+  for (const MetricInfo& row : metric_table) {
     known.insert(known.end(), {row.name, row.name.substr(0, row.name.find('_'))});
+  }
   const auto guess = closest(word, known);
   return guess ? formatted("did you mean {}?", *guess) : "gpukeel metric --list names them all";
 }
@@ -70,9 +71,10 @@ Result<Request> request_in(const Invocation& call) {
 Error refusal_of(const std::string& path, std::string_view bytes, Why why) {
   const auto header = amd::header_of(bytes);
   const std::string name = input_name(path);
-  if (!header)
+  if (!header) {
     return {formatted("{} is {} for a gpu_metrics table", name,
                       bytes.empty() ? "empty, which is too short" : "too short")};
+  }
   if (header->version.format == 0 || header->version.format > 8) {
     return {formatted("{} is not a gpu_metrics table, or a whole dump of one (od -An needs -v)", name)};
   }
@@ -80,8 +82,9 @@ Error refusal_of(const std::string& path, std::string_view bytes, Why why) {
     return {formatted("{}: gpu_metrics version {} with {} bytes is not a known layout", name,
                       header->version.text(), header->size)};
   }
-  if (bytes.size() >= header->size)
+  if (bytes.size() >= header->size) {
     return {formatted("{} is damaged: its attributes run past its end", name)};
+  }
   return {formatted("{} is cut short: it has {} of its {} bytes", name, bytes.size(), header->size)};
 }
 
@@ -102,8 +105,9 @@ Outcome decode_file(const Invocation& call, const std::string& path, std::vector
   if (!amd::MetricsTable::parse(*bytes, places)) {
     for (std::string& meaning : text::meanings_of_dump(*bytes)) {
       const auto parsed = amd::MetricsTable::parse(meaning, places);
-      if (parsed || (parsed.error() == Why::malformed && amd::header_of(meaning)))
+      if (parsed || (parsed.error() == Why::malformed && amd::header_of(meaning))) {
         *bytes = std::move(meaning);
+      }
       if (parsed) break;
     }
   }
@@ -112,8 +116,9 @@ Outcome decode_file(const Invocation& call, const std::string& path, std::vector
 
   if (metrics.empty()) metrics.assign(all_metrics.begin(), all_metrics.end());
   report::SavedTable saved{table->version(), metrics, {}, table->raw_fields(), chip.known};
-  for (const Metric metric : metrics)
+  for (const Metric metric : metrics) {
     saved.readings.push_back(with_scope(reading_from(*table, chip, metric), chip, metric));
+  }
   if (call.json()) return print(report::saved_table_json(saved));
   if (call.has("--csv")) return print(report::saved_table_csv(saved));
   return print(report::saved_table_text(saved, call.has("--raw"), Invocation::colour()));
@@ -135,8 +140,9 @@ Result<Schedule> schedule_in(const Invocation& call) {
   Schedule schedule{true, *interval, std::nullopt};
   if (const auto count = call.value("--count")) {
     schedule.count = parse_unsigned(*count);
-    if (schedule.count.value_or(0) == 0)
+    if (schedule.count.value_or(0) == 0) {
       return fail("--count takes a whole number from 1, not \"{}\"", *count);
+    }
   }
   return schedule;
 }
@@ -182,8 +188,9 @@ std::vector<Metric> metrics_for_a_screen(const ChosenGpus& chosen) {
 
 Outcome run_metric(Invocation& call) {
   KEEL_TRY(call.refuse_together("--csv", {"--json", "--list", "--raw"}));
-  if (call.has("--list"))
+  if (call.has("--list")) {
     return print(call.json() ? report::catalogue_json() : report::catalogue_text(Invocation::colour()));
+  }
   // In `--watch power`, the word is no interval.
   if (const auto word = call.value("--watch");
       word && !word->empty() && !metrics_called(word->substr(0, word->find(','))).empty()) {

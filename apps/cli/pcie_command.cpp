@@ -61,8 +61,9 @@ Result<machine::Selection> choose_pasted_gpus(const machine::PcieFacts& facts,
       if (own && std::ranges::count(name, ':') == 1) own->domain = 0;
       if (address ? own == address : parse_unsigned(name) == i) chosen.push_back(i);
     }
-    if (chosen.size() == before)
+    if (chosen.size() == before) {
       return fail("the text shows no GPU \"{}\"; give an index or a PCI address", name);
+    }
   }
   return chosen;
 }

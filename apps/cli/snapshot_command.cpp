@@ -14,8 +14,9 @@ constexpr const char* default_snapshot_stem = "gpukeel-snapshot";
 
 Result<archive::Compression> compression_for(const std::string& path) {
   using enum archive::Compression;
-  if (path == "-" || path.starts_with("/dev/") || path.ends_with(".tar.gz") || path.ends_with(".tgz"))
+  if (path == "-" || path.starts_with("/dev/") || path.ends_with(".tar.gz") || path.ends_with(".tgz")) {
     return gzip;
+  }
   if (path.ends_with(".tar.zst")) return zstd;
   if (path.ends_with(".tar.xz")) return xz;
   if (path.ends_with(".tar")) return none;
@@ -61,17 +62,19 @@ Outcome run_snapshot(Invocation& call) {
   const auto compression = compression_for(path);
   KEEL_TRY(compression);
   if (path == "-" && call.json()) return fail("the archive and JSON cannot both go to standard output");
-  if (path == "-" && ::isatty(STDOUT_FILENO) == 1)
+  if (path == "-" && ::isatty(STDOUT_FILENO) == 1) {
     return fail("an archive cannot go to a terminal; name a file");
+  }
   const auto snapshot = take_snapshot(call);
   KEEL_TRY(snapshot);
   const auto bytes = archive::compress(snapshot_as_tar(*snapshot), *compression);
   KEEL_TRY(bytes);
   KEEL_TRY(write_output(path, *bytes));
   if (call.json()) return print(report::written_json(*snapshot, path, bytes->size()));
-  if (path != "-")
+  if (path != "-") {
     (void)write_all(STDERR_FILENO,
                     report::written_text(*snapshot, path, bytes->size(), call.has("--mask-uuids")));
+  }
   return Exit::fine;
 }
 

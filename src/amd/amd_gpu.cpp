@@ -93,8 +93,9 @@ gpu::Identity identity_from_tables(const pci::SysfsDevice& device, const Kfd& kf
   identity.vendor = gpu::Vendor::amd;
   identity.device = device;
   if (const auto own = kfd.nodes_of_gpu.find(device.address); own != kfd.nodes_of_gpu.end()) {
-    for (const std::uint64_t number : own->second)
+    for (const std::uint64_t number : own->second) {
       identity.partitions.push_back(partition_of(kfd.nodes.at(number)));
+    }
     const Properties& first = kfd.nodes.at(own->second.front()).properties;
     identity.uuid = identity.partitions.front().uuid;
     identity.target = catalog::target_named_by(first["gfx_target_version"].value_or(0));

@@ -87,8 +87,9 @@ void describe_nodes(Details& details, host::Host& host, const Kfd& kfd, const gp
     if (const Count capability = properties["capability"]) details.asic_revision = *capability >> 22U & 15U;
     details.caches = read_caches(host, node);
     for (const auto& [name, key] : {std::pair{"mec", "fw_version"}, std::pair{"sdma", "sdma_fw_version"}}) {
-      if (const Count version = properties.nonzero(key))
+      if (const Count version = properties.nonzero(key)) {
         details.firmware[name] = formatted("0x{:08x}", *version);
+      }
     }
   }
 }

@@ -49,10 +49,12 @@ gpu::Connections kfd_connections(host::Host& host, const Kfd& kfd, PciAddress gp
       const bool to_cpu = listed
                               ? !other->second.is_gpu || other->second.properties.nonzero("cpu_cores_count")
                               : *number == 0;
-      if (fabric == gpu::Fabric::xgmi && !to_cpu && (!listed || !other->second.gpu))
+      if (fabric == gpu::Fabric::xgmi && !to_cpu && (!listed || !other->second.gpu)) {
         connections.complete = false;
-      if (to_cpu && flags && folder == "io_links" && !connections.to_cpu)
+      }
+      if (to_cpu && flags && folder == "io_links" && !connections.to_cpu) {
         connections.to_cpu = {fabric, *flags};
+      }
     }
   }
   return connections;

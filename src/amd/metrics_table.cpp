@@ -148,8 +148,9 @@ std::vector<MetricsTable::RawField> MetricsTable::raw_fields() const {
   for (catalog::Rows rows(catalog::gpu_metrics_layouts()); rows.find(key);) {
     if (version_ == self_describing) {
       walk_attributes(bytes_, [&](Attribute attribute, Place place) {
-        if (parse_unsigned(rows["attr_id"]) == attribute.id())
+        if (parse_unsigned(rows["attr_id"]) == attribute.id()) {
           fields.push_back(raw_field(bytes_, rows, place));
+        }
       });
     } else if (const Place place = place_in(rows);
                place.offset >= 4 && rows["field"] != "xcp_stats" && !rows["field"].starts_with("padding")) {

@@ -83,8 +83,9 @@ class Zstd final : public Decoder {
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     ZSTD_outBuffer out{output.data(), output.size(), 0};
     const std::size_t status = ZSTD_decompressStream(stream_, &out, &in);
-    if (ZSTD_isError(status) != 0)
+    if (ZSTD_isError(status) != 0) {
       return fail("its zstd data cannot be read ({})", ZSTD_getErrorName(status));
+    }
     input.remove_prefix(in.pos);
     output = output.subspan(out.pos);
     ended_ = status == 0;
@@ -175,8 +176,9 @@ struct Decompression {
 
 std::optional<std::size_t> gzip_into(std::string& out, std::string_view bytes) {
   z_stream stream{};
-  if (deflateInit2(&stream, 6, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+  if (deflateInit2(&stream, 6, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
     return std::nullopt;
+  }
   out.resize(deflateBound(&stream, bytes.size()));
   stream.next_in = as_bytes(bytes.data());
   stream.avail_in = static_cast<uInt>(bytes.size());

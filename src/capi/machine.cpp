@@ -44,8 +44,9 @@ const char* gpukeel_gpu_property(const gpukeel_machine* machine, size_t gpu, gpu
 }
 
 gpukeel_status gpukeel_find_gpu(const gpukeel_machine* machine, const char* name, size_t* gpu) {
-  if (machine == nullptr || name == nullptr || gpu == nullptr)
+  if (machine == nullptr || name == nullptr || gpu == nullptr) {
     return refuse(GPUKEEL_BAD_ARGUMENT, "an argument is NULL");
+  }
   return guarded([&] {
     const auto index = find_gpu(machine->machine, name);
     *gpu = index.value_or(std::numeric_limits<size_t>::max());
@@ -62,8 +63,9 @@ gpukeel_status gpukeel_read_detail(gpukeel_machine* machine, size_t gpu, gpukeel
                                    const char** source, uint32_t* notes) {
   keel::Reading reading;
   const gpukeel_status status = guarded([&] {
-    if (machine == nullptr || value == nullptr)
+    if (machine == nullptr || value == nullptr) {
       return refuse(GPUKEEL_BAD_ARGUMENT, "machine or value is NULL");
+    }
     if (static_cast<std::size_t>(metric) >= keel::metric_table.size()) {
       return refuse(GPUKEEL_BAD_ARGUMENT, "this version of gpukeel has no such metric");
     }

@@ -17,8 +17,9 @@ gpukeel_status hand_over(const std::string& document, char** json) {
 
 gpukeel_status gpukeel_pcie_json(gpukeel_machine* machine, char** json) {
   if (json != nullptr) *json = nullptr;
-  if (machine == nullptr || json == nullptr)
+  if (machine == nullptr || json == nullptr) {
     return keel::capi::refuse(GPUKEEL_BAD_ARGUMENT, "machine or json is NULL");
+  }
   return keel::capi::guarded([&] {
     return hand_over(keel::report::pcie_json(&machine->machine, survey_pcie(gather_pcie(machine->machine))),
                      json);
@@ -28,8 +29,9 @@ gpukeel_status gpukeel_pcie_json(gpukeel_machine* machine, char** json) {
 gpukeel_status gpukeel_pcie_text_json(const char* text, size_t size, char** json) {
   using keel::capi::refuse;
   if (json != nullptr) *json = nullptr;
-  if ((text == nullptr && size > 0) || json == nullptr)
+  if ((text == nullptr && size > 0) || json == nullptr) {
     return refuse(GPUKEEL_BAD_ARGUMENT, "text or json is NULL");
+  }
   return keel::capi::guarded([&] {
     if (size > keel::machine::largest_paste) {
       return refuse(GPUKEEL_BAD_INPUT, keel::formatted("the text is larger than the limit of {} MiB",

@@ -48,8 +48,9 @@ std::optional<Generation> find_generation(std::optional<std::uint16_t> amd_devic
                                           std::string_view name) {
   if (amd_device_id) {
     if (const auto product = find_product(*amd_device_id, std::nullopt)) {
-      if (auto found = generation_named(std::string(product->chip).append("/").append(product->name)))
+      if (auto found = generation_named(std::string(product->chip).append("/").append(product->name))) {
         return found;
+      }
     }
     if (const auto listed = target_of_device(*amd_device_id)) target = listed->name;
   }

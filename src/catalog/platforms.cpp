@@ -58,8 +58,9 @@ Words words_of_name(std::string_view name) {
   constexpr std::size_t longest_name = 300;
   std::string plain = lower_case(name.substr(0, longest_name));
   // What /proc/cpuinfo adds would pass for a model: "with Radeon 780M", "@ 3700MHz".
-  for (const std::string_view tail : {"with radeon", "w/ radeon", "@"})
+  for (const std::string_view tail : {"with radeon", "w/ radeon", "@"}) {
     plain.resize(std::min(plain.find(tail), plain.size()));
+  }
   std::ranges::replace_if(plain, [](char c) { return !is_decimal_digit(c) && !is_small_letter(c); }, ' ');
   Words words;
   std::string_view before;

@@ -244,8 +244,9 @@ nvml::Status NvmlFiles::answer_about(nvml::Device device, std::string_view name,
       unsigned count = most_processes;
       ask(&count, found.data());
       found.resize(status == nvml::success ? std::min(count, most_processes) : 0);
-      for (const nvml::Process& one : found)
+      for (const nvml::Process& one : found) {
         out.line(one.pid, one.memory, one.gpu_instance, one.compute_instance);
+      }
       break;
     }
   }

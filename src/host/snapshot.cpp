@@ -62,8 +62,9 @@ Result<std::shared_ptr<Tree>> read_tree(const archive::Source& source) {
     auto node = node_for(std::move(**entry), *tree);
     KEEL_TRY(node);
     bytes += node->content.size();  // Hard links multiply what the stream holds.
-    if (bytes > largest_snapshot)
+    if (bytes > largest_snapshot) {
       return fail("it is larger than the limit of {} MiB", largest_snapshot >> 20U);
+    }
     if (!tree->add(*path, std::move(*node))) {
       return fail("it holds a path that goes through a link or file, or replaces a folder: {}", *path);
     }
@@ -106,14 +107,16 @@ Result<void> check_links(const Tree& tree) {
         [&](const std::string& at) -> OrErrno<std::string> {
           left = left || !at.starts_with(folder);
           const auto found = tree.nodes().find(at.substr(std::min<std::size_t>(2, at.size())));
-          if (left || found == tree.nodes().end() || found->second.kind != Kind::link)
+          if (left || found == tree.nodes().end() || found->second.kind != Kind::link) {
             return errno_of(EINVAL);
+          }
           return found->second.content;
         },
         std::string(folder) + '/' + path);
     if (!real) return fail("it holds a link that leads in a circle: {} -> {}", path, node.content);
-    if (left || real->empty())
+    if (left || real->empty()) {
       return fail("it holds a link that leads outside it: {} -> {}", path, node.content);
+    }
   }
   return {};
 }

@@ -22,8 +22,9 @@ class Following final : public gpu::Backend {
       return reading.lacks(Why::gone) || reading.lacks(Why::no_driver) || reading.lacks(Why::passed_through);
     };
     // Trying a hung GPU again at once would cost a short command a second deadline.
-    if ((opened_ ? std::ranges::any_of(readings, unbound) : !first) && reopen())
+    if ((opened_ ? std::ranges::any_of(readings, unbound) : !first) && reopen()) {
       backend_->read(metrics, readings);
+    }
   }
   gpu::Details details() override { return backend_->details(); }
   gpu::Connections connections(const std::vector<PciAddress>& other_gpus) override {

@@ -15,8 +15,9 @@ Description placement_of(host::Host& host, const std::string& path) {
   description.numa_node = host.number(path + "/numa_node");  // -1, which does not parse, means none.
   description.cpus = host.text(path + "/local_cpulist");
   for (const host::Entry& entry : host.entries(path + "/drm")) {
-    if (entry.name.starts_with("card") || entry.name.starts_with("renderD"))
+    if (entry.name.starts_with("card") || entry.name.starts_with("renderD")) {
       description.drm_nodes.push_back(entry.name);
+    }
   }
   return description;
 }

@@ -125,15 +125,17 @@ PcieSurvey survey_pcie(const PcieFacts& facts, const std::optional<Selection>& c
   const auto is_chosen = [&](std::size_t index) { return !chosen || std::ranges::count(*chosen, index) > 0; };
   for (std::size_t first = 0; first < all.size(); ++first) {
     for (std::size_t second = first + 1; second < all.size(); ++second) {
-      if (is_chosen(first) || is_chosen(second))
+      if (is_chosen(first) || is_chosen(second)) {
         survey.peers.push_back(judge_peers(facts, all[first], all[second]));
+      }
     }
   }
   const bool unexplained = facts.unplaced_complaint && std::ranges::none_of(all, [](const GpuPcie& one) {
                              return one.gpu.vendor == gpu::Vendor::amd && one.atomics.answer == Answer::no;
                            });
-  if (unexplained)
+  if (unexplained) {
     survey.notes.emplace_back("The log says that an AMD GPU lacks atomics, but not which of them.");
+  }
   for (GpuPcie& one : all) {
     if (is_chosen(one.index)) survey.gpus.push_back(std::move(one));
   }

@@ -152,8 +152,9 @@ AtomicsAdvice advise(const PcieFacts& facts, const PcieGpu& gpu, const GpuPath& 
                      const AtomicsVerdict& verdict) {
   AtomicsAdvice advice;
   advice.command = command_to_settle(facts, gpu, path, verdict);
-  if (gpu.vendor != gpu::Vendor::amd || (verdict.answer != Answer::no && verdict.likely != Answer::no))
+  if (gpu.vendor != gpu::Vendor::amd || (verdict.answer != Answer::no && verdict.likely != Answer::no)) {
     return advice;
+  }
   if (gpu.generation && gpu.generation->admitted == catalog::Generation::Admitted::no_rocm) {
     advice.works.emplace_back(
         "All that would work with atomics: ROCm does not support a GPU this old anyway.");

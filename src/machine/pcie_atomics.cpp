@@ -147,8 +147,9 @@ void note_disagreements(AtomicsVerdict& verdict, const PcieGpu& gpu, const GpuPa
       "bits were forced, GPU work can freeze.");
   for (const PathPort& port : path.ports) {
     if (!by_path || port.hop.passes != Answer::yes || !port.samples.all_fail() ||
-        !port.hop.device.registers.routes)
+        !port.hop.device.registers.routes) {
       continue;
+    }
     verdict.notes.push_back(
         formatted("{} advertises atomics, unlike every sample of its kind. Its firmware may differ; if the "
                   "bits were forced, GPU work can freeze.",

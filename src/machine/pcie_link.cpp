@@ -37,8 +37,9 @@ void find_bottleneck(SlotLink& link, const GpuPath& path, std::size_t slot) {
     const pci::Hop& lower = path.ports[i].hop;
     const pci::Hop& upper = path.ports[i + 1].hop;
     // A tunnel's figures are made up.
-    if (lower.type != pci::PortType::upstream || upper.gap_below || path.ports[i].role == "thunderbolt")
+    if (lower.type != pci::PortType::upstream || upper.gap_below || path.ports[i].role == "thunderbolt") {
       continue;
+    }
     pci::LinkState state{
         lesser_of(lower.device.registers.link_max.generation, upper.device.registers.link_max.generation),
         {}};

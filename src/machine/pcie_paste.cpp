@@ -98,8 +98,9 @@ std::vector<PcieGpu*> meant_by(PcieFacts& facts, const pci::LoggedGpu& logged) {
   std::vector<PcieGpu*> exact, possible;
   for (PcieGpu& gpu : facts.gpus) {
     if (gpu.vendor != gpu::Vendor::amd) continue;
-    if (logged.address ? gpu.address == logged.address : logged.id && gpu.id == logged.id)
+    if (logged.address ? gpu.address == logged.address : logged.id && gpu.id == logged.id) {
       exact.push_back(&gpu);
+    }
     const bool other_chip = generation && gpu.generation && generation->name != gpu.generation->name;
     if (!logged.address && !(logged.id && gpu.id) && !other_chip) possible.push_back(&gpu);
   }
@@ -141,8 +142,9 @@ void apply_log(PcieFacts& facts, pci::KernelLog log) {
   if (!log.hostcall_refused) return;
   std::vector<PcieGpu*> meant = meant_by(facts, {});
   if (meant.empty()) meant.push_back(&add_gpu_without_address(facts, std::nullopt));
-  if (meant.size() > 1)
+  if (meant.size() > 1) {
     std::erase_if(meant, [](PcieGpu* gpu) { return gpu->is(catalog::Generation::Atomics::built_in); });
+  }
   (meant.size() == 1 ? meant.front()->hostcall_refused : facts.unplaced_complaint) = true;
 }
 
@@ -266,8 +268,9 @@ std::optional<std::string> hypervisor_in(const pci::Topology& topology) {
   for (const auto& [address, device] : topology.devices()) {
     if (device.vendor == 0x15ad) return "VMware";
     if (device.vendor == 0x1414 || contains(device.name, "Hyper-V")) return "Hyper-V";
-    if (device.vendor == 0x1b36 || device.vendor == 0x1af4 || device.name.starts_with("Red Hat"))
+    if (device.vendor == 0x1b36 || device.vendor == 0x1af4 || device.name.starts_with("Red Hat")) {
       return "QEMU";
+    }
   }
   return std::nullopt;
 }
@@ -296,8 +299,9 @@ Result<PcieFacts> pcie_from_pastes(std::span<const std::string> pastes) {
   place_fragments(facts, text, nameless_ports);
   find_pasted_gpus(facts);
   apply_log(facts, log);
-  if (facts.gpus.size() > most_pasted_gpus)
+  if (facts.gpus.size() > most_pasted_gpus) {
     return fail("the text shows more than the limit of {} GPUs", most_pasted_gpus);
+  }
   place_nameless_ports(facts, nameless_ports);
   facts.hypervisor = hypervisor_in(facts.topology);
   if (!facts.hypervisor) facts.hypervisor = log.hypervisor;

@@ -20,8 +20,9 @@ std::optional<PeerToPeer> word_of_driver(const PcieGpu& one, const PcieGpu& othe
   const gpu::Connections::Peer* back = link_between(other, one);
   const bool listed = one.kfd_lists_peers && other.kfd_lists_peers;
   for (const auto* link : {there, back}) {
-    if (link != nullptr && link->peer_to_peer == false)
+    if (link != nullptr && link->peer_to_peer == false) {
       return ruling(Answer::no, "driver", "the driver refuses it");
+    }
   }
   if (one.connections.switch_links > 0 && other.connections.switch_links > 0) {
     return ruling(Answer::yes, "nvlink", "over NVLink");
@@ -43,8 +44,9 @@ std::optional<PeerToPeer> word_of_driver(const PcieGpu& one, const PcieGpu& othe
 pci::Flag meet_at_switch(const GpuPath& one, const GpuPath& other) {
   const auto address_of = [](const PathPort& port) { return port.hop.device.address; };
   const auto shared = std::ranges::find_first_of(one.ports, other.ports, {}, address_of, address_of);
-  if (shared == one.ports.end())
+  if (shared == one.ports.end()) {
     return one.walk.whole() && other.walk.whole() ? pci::Flag(false) : std::nullopt;
+  }
   pci::Flag direct = true;
   for (const GpuPath* path : {&one, &other}) {
     for (const PathPort& port : path->ports) {
@@ -101,8 +103,9 @@ PeerToPeer by_amdgpu_rules(const PcieFacts& facts, const GpuPcie& one, const Gpu
 }
 
 PeerToPeer ruling_for(const PcieFacts& facts, const GpuPcie& one, const GpuPcie& other) {
-  if (one.gpu.vendor != other.gpu.vendor)
+  if (one.gpu.vendor != other.gpu.vendor) {
     return ruling(Answer::no, "vendors", "they are from different vendors");
+  }
   const bool amd = one.gpu.vendor == gpu::Vendor::amd;
   if (const auto word = word_of_driver(one.gpu, other.gpu)) {
     // KFD gives no reason, but the rules may.

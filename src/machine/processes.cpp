@@ -28,8 +28,9 @@ std::map<std::string, NodeOwner> owners_of_nodes(const Machine& machine, const S
       owners[entry.name] = {index, std::nullopt};
     }
     for (const gpu::Partition& partition : gpu.partitions) {
-      if (partition.render_minor)
+      if (partition.render_minor) {
         owners[formatted("renderD{}", *partition.render_minor)] = {index, partition.index};
+      }
     }
   }
   return owners;
@@ -61,9 +62,10 @@ class Ledger {
     for (const OpenDrmNode& node : nodes.drm) {
       const auto owner = owner_of(node);
       const gpu::DrmClient& client = node.client;
-      if (owner)
+      if (owner) {
         clients[{owner->gpu, client.id, client.pasid, client.id || client.pasid ? 0 : node.pid}].push_back(
             &node);
+      }
     }
     std::map<Process*, Count> drm_memory;
     for (const auto& [key, holders] : clients) {
@@ -83,8 +85,9 @@ class Ledger {
     }
     // KFD's buffers are mapped through the render node, so both figures can hold them. A sum would count
     // twice.
-    for (const auto& [process, bytes] : drm_memory)
+    for (const auto& [process, bytes] : drm_memory) {
       process->memory_bytes = std::max(process->memory_bytes, bytes);
+    }
   }
 
   std::vector<Process> processes() const {
@@ -113,10 +116,12 @@ class Ledger {
 
   void add_drm_client(Process& process, const OpenDrmNode& node) const {
     gpu::add_to(process.shared_bytes, node.client.shared_bytes);
-    for (const auto& [engine, time] : node.client.engine_nanoseconds)
+    for (const auto& [engine, time] : node.client.engine_nanoseconds) {
       process.engine_nanoseconds[engine] += time;
-    if (const auto owner = owner_of(node); owner && owner->partition)
+    }
+    if (const auto owner = owner_of(node); owner && owner->partition) {
       process.partitions.insert(*owner->partition);
+    }
     process.sources.insert("fdinfo");
   }
 
@@ -194,10 +199,12 @@ Processes find_processes(const Machine& machine, const Selection& chosen) {
   found.processes = ledger.processes();
   for (Process& process : found.processes) add_name(host, process);
 
-  if (!nodes.recorded)
+  if (!nodes.recorded) {
     found.notes.emplace_back("There is no record of /proc, so names and graphics clients are unknown.");
-  if (nodes.some_late)
+  }
+  if (nodes.some_late) {
     found.notes.emplace_back("Some processes did not answer in time, so their figures are missing.");
+  }
   if (nodes.some_refused &&
       std::ranges::any_of(chosen, [&](std::size_t i) { return machine[i].device.driver != "nvidia"; })) {
     found.notes.emplace_back(

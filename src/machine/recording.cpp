@@ -27,8 +27,9 @@ bool read_other_sources(host::Host& host, const pci::SysfsDevice& device) {
   gpu::Visit visit(presence);
   for (const char* name :
        {"gpu_busy_percent", "mem_busy_percent", "mem_info_vram_total", "mem_info_vram_used",
-        "mem_info_vis_vram_total", "mem_info_vis_vram_used", "mem_info_gtt_total", "mem_info_gtt_used"})
+        "mem_info_vis_vram_total", "mem_info_vis_vram_used", "mem_info_gtt_total", "mem_info_gtt_used"}) {
     (void)visit.text(device.path + '/' + name);
+  }
   for (const host::Entry& folder : host.entries(device.path + "/hwmon")) {
     const std::string path = device.path + "/hwmon/" + folder.name;
     for (const host::Entry& entry : host.entries(path)) {

@@ -82,8 +82,9 @@ OrErrno<std::vector<pci::SysfsDevice>> devices_from_nvml(host::Host& host) {
   if (!lines) return errno_of(lines.error());
   std::vector<pci::SysfsDevice> devices;
   for (const std::string_view line : split(*lines, '\n')) {
-    if (const auto address = PciAddress::parse(trim(line)))
+    if (const auto address = PciAddress::parse(trim(line))) {
       devices.push_back({*address, "", {}, {}, "nvidia"});
+    }
   }
   if (devices.empty() && contains(*lines, "?")) return errno_of(EACCES);
   return devices;

@@ -181,8 +181,9 @@ gpu::OrWhy<std::vector<gpu::Client>> read_clients(const NvmlDevice& device, cons
   // With MIG, only a privileged user may ask the whole GPU.
   const bool ask_instances = !listed;
   for (const gpu::Partition& partition : identity.partitions) {
-    if (ask_instances && partition.gpu_instance && add_uses(uses, device.instance(partition.index)))
+    if (ask_instances && partition.gpu_instance && add_uses(uses, device.instance(partition.index))) {
       listed = {};
+    }
   }
   if (!listed) return tl::unexpected(listed.error());
 

@@ -142,8 +142,9 @@ Device decode_config(std::string_view bytes) {
   } else if (list.whole) {
     device.registers.type = PortType::conventional;
   }
-  if (device.registers.routes || device.registers.type == PortType::conventional)
+  if (device.registers.routes || device.registers.type == PortType::conventional) {
     device.access = Access::read;
+  }
   return device;
 }
 

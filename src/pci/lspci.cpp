@@ -17,8 +17,9 @@ constexpr std::size_t most_setpci_registers = 64;
 // "40: 10 80 42 01 ...": the offset, and the bytes.
 std::optional<std::pair<std::size_t, std::string>> hex_row_in(std::string_view line) {
   const std::string_view offset = take_run(line, hex_letters);
-  if (offset.size() < 2 || offset.size() > 3 || !offset.ends_with('0') || !take(line, ":"))
+  if (offset.size() < 2 || offset.size() > 3 || !offset.ends_with('0') || !take(line, ":")) {
     return std::nullopt;
+  }
   std::string bytes;
   while (bytes.size() < 16 && !take_run(line, " \t").empty()) {
     const auto byte = take_hex_byte(line);
@@ -138,8 +139,9 @@ class LspciReader {
       const std::string_view step = take_until(steps, '/');
       auto address = PciAddress::parse(step);
       if (const Device* above = parent ? found_.topology.find(*parent) : nullptr) {
-        if (!address && above->secondary)
+        if (!address && above->secondary) {
           address = PciAddress::parse(formatted("{:02x}:{}", *above->secondary, step));
+        }
         if (address) address->domain = parent->domain;
       }
       if (!address || (parent && address->bus <= parent->bus)) return false;
@@ -219,8 +221,9 @@ class LspciReader {
   bool read_command(std::string_view line) {
     const bool setpci = contains(line, "setpci ");
     const std::string_view arguments = after(line, setpci ? "setpci " : "lspci ");
-    if (!trim(arguments).starts_with('-') && !line.ends_with("lspci") && !contains(line, "lspci |"))
+    if (!trim(arguments).starts_with('-') && !line.ends_with("lspci") && !contains(line, "lspci |")) {
       return false;
+    }
     end_block();
     block_.owner = selected_by(arguments);
     block_.by_command = true;

@@ -53,8 +53,9 @@ std::optional<std::size_t> start_of_tree(std::string_view line) {
 
 bool continues_name(std::string_view name, std::string_view sequel) {
   if (sequel.empty() || contains("|+\\-$#", sequel.substr(0, 1)) || first_address(sequel)) return false;
-  if (std::ranges::count(name, '[') > std::ranges::count(name, ']') || sequel.starts_with("[AMD"))
+  if (std::ranges::count(name, '[') > std::ranges::count(name, ']') || sequel.starts_with("[AMD")) {
     return true;
+  }
   if (name.empty()) return sequel.starts_with("Advanced Micro") || sequel.starts_with("NVIDIA Corp");
   return (name.starts_with("Advanced") || name.starts_with("NVIDIA")) && !contains(name, "[Radeon") &&
          !contains(sequel, ": ") &&

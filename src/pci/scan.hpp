@@ -34,8 +34,9 @@ inline std::optional<std::uint64_t> take_decimal(std::string_view& text) {
 // Of exactly two digits.
 inline std::optional<std::uint8_t> take_hex_byte(std::string_view& text) {
   const std::string_view digits = text.substr(0, 2);
-  if (digits.size() != 2 || digits.find_first_not_of(hex_letters) != std::string_view::npos)
+  if (digits.size() != 2 || digits.find_first_not_of(hex_letters) != std::string_view::npos) {
     return std::nullopt;
+  }
   text.remove_prefix(2);
   return static_cast<std::uint8_t>(parse_hex(digits).value_or(0));
 }

@@ -49,13 +49,14 @@ std::optional<std::uint64_t> largest_prefetchable(std::string_view resources) {
   return largest;
 }
 
-std::optional<Device> read_place(host::Host& host, const Place& place) {
+Device read_place(host::Host& host, const Place& place) {
   DeviceFiles files(host, place.path);
   Device device = place.device;
   const auto vendor = parse_hex(files.read("vendor"));
   const auto model = parse_hex(files.read("device"));
-  if (vendor && model)
+  if (vendor && model) {
     device.set_id({static_cast<std::uint16_t>(*vendor), static_cast<std::uint16_t>(*model)});
+  }
   if (device.role == Role::gpu) device.registers.bar_bytes = largest_prefetchable(files.read("resource"));
   for (const auto& [link, name] :
        {std::pair{&device.registers.link, "current"}, std::pair{&device.registers.link_max, "max"}}) {
@@ -110,7 +111,7 @@ Topology read_topology(const std::shared_ptr<host::Host>& host, const std::vecto
   Topology topology;
   for (std::size_t i = 0; i < places.size(); ++i) {
     places[i].device.access = Access::timed_out;
-    topology.add(read[i] && *read[i] ? **read[i] : places[i].device);
+    topology.add(read[i].value_or(places[i].device));
   }
   return topology;
 }

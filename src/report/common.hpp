@@ -22,8 +22,9 @@ std::string json_document(const machine::Machine* machine, Members members,
   json.object(
       [&] {
         json.field("schema", json_schema);
-        if (machine != nullptr && machine->host()->origin() == host::Origin::example)
+        if (machine != nullptr && machine->host()->origin() == host::Origin::example) {
           json.field("example", true);
+        }
         members(json);
       },
       layout);

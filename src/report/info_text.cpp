@@ -32,8 +32,9 @@ std::optional<std::string> in_unit(gpu::Count value, std::string_view unit) {
 }
 
 void put_lines(Page& page, std::string_view label, const std::vector<std::string>& lines) {
-  for (const std::string& line : lines)
+  for (const std::string& line : lines) {
     page.field(&line == lines.data() ? formatted("  {}", label) : "", line);
+  }
 }
 
 void put_compute(Page& page, const gpu::Identity& gpu, const gpu::Details& details) {
@@ -117,8 +118,9 @@ void put_ecc(Page& page, const gpu::Ecc& ecc) {
   }
   facts.put_on(page, "ECC");
   for (const gpu::Ecc::Block& block : ecc.blocks) {
-    if (ecc.blocks.size() < 2 || (block.corrected.value_or(0) == 0 && block.uncorrected.value_or(0) == 0))
+    if (ecc.blocks.size() < 2 || (block.corrected.value_or(0) == 0 && block.uncorrected.value_or(0) == 0)) {
       continue;
+    }
     Facts()
         .add("in " + block.name)
         .add("{} corrected", block.corrected)
@@ -165,8 +167,9 @@ void put_description(Page& page, const gpu::Identity& gpu, const machine::Descri
       .add(description.numa_node ? formatted("{}", *description.numa_node) : "none reported")
       .add("near CPUs {}", description.cpus)
       .put_on(page, "NUMA node");
-  if (!description.drm_nodes.empty())
+  if (!description.drm_nodes.empty()) {
     Facts().add(join(description.drm_nodes, ", ")).put_on(page, "DRM nodes");
+  }
   put_ecc(page, details.ecc);
 
   Groups links;

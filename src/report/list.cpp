@@ -99,8 +99,9 @@ std::string list_text(const machine::Machine& machine, const Sample& sample, boo
               {"Load", Kind::right}},
              rows);
   if (!remarks.empty()) page.line();
-  for (const auto& [text, gpus] : remarks)
+  for (const auto& [text, gpus] : remarks) {
     page.paragraph({formatted("{}: {}.", gpus_named(gpus), text), Tone::faint});
+  }
   return page.text();
 }
 

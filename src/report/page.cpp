@@ -22,8 +22,9 @@ Grid grid_for(const std::vector<Column>& columns, const std::vector<Row>& rows, 
   for (const Column& column : columns) grid.widths.push_back(text::width_of(column.heading));
   for (const Row& row : rows) {
     const std::size_t measured = row.size() < columns.size() && !row.empty() ? row.size() - 1 : row.size();
-    for (std::size_t i = 0; i < measured; ++i)
+    for (std::size_t i = 0; i < measured; ++i) {
       grid.widths[i] = std::max(grid.widths[i], text::width_of(row[i].text));
+    }
   }
   const auto total = [&] {
     return std::reduce(grid.widths.begin(), grid.widths.end()) + grid.gap * (columns.size() - 1);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "base/strings.hpp"
 #include "report/pcie.hpp"
@@ -120,9 +121,9 @@ void put_path(Page& page, const GpuPcie& one) {
     rows.push_back({{branch("..."), Tone::faint}, "", {"not shown", Tone::faint}, ""});
   };
   if (!one.path.walk.reaches_top) put_gap();
-  for (auto port = one.path.ports.rbegin(); port != one.path.ports.rend(); ++port) {
-    put_device(port->hop.device, port_in_words(*port), port->hop.passes);
-    if (port->hop.gap_below) put_gap();
+  for (const auto& port : std::views::reverse(one.path.ports)) {
+    put_device(port.hop.device, port_in_words(port), port.hop.passes);
+    if (port.hop.gap_below) put_gap();
   }
   put_device(one.path.gpu, "GPU", Answer::unknown);
   put_pcie_field(page, "Path", "CPU");
@@ -169,11 +170,13 @@ std::string slot_link_in_words(const GpuPcie& one) {
   const bool at_best = link.narrowed() == false && link.slowed() == false;
   if (link.source == "kernel-log") text += " at boot";
   if (at_best) text += link.slot ? ", the most that card and slot allow" : ", its maximum";
-  if (!at_best && link.best)
+  if (!at_best && link.best) {
     text += formatted("{} {}", link.now ? " of" : "; at most", link_in_words(link.best));
+  }
   text += link.source == "nvml" ? ", says NVML." : ".";
-  if (link.card && !at_best && !link.best)
+  if (link.card && !at_best && !link.best) {
     text += formatted(" The card can do {}.", link_in_words(link.card));
+  }
   if (link.best && (link.card.width > link.best.width || link.card.generation > link.best.generation)) {
     text += formatted(" The card could do {}.", link_in_words(link.card));
   }
@@ -200,8 +203,9 @@ std::string bar_in_words(const machine::VramBar& bar) {
   if (bar.covers_vram == false && (bar.resizable == false || (bar.max_bytes && bar.max_bytes <= bar.bytes))) {
     return text + "; this card cannot enlarge it.";
   }
-  if (bar.no_room)
+  if (bar.no_room) {
     return text + ". amdgpu found no room to enlarge it: turn on Above 4G Decoding in the firmware.";
+  }
   if (bar.covers_vram == false) {
     return text + formatted(": Resizable BAR is off. {} Above 4G Decoding and Resizable BAR in the firmware.",
                             bar.max_bytes ? "To enlarge it, turn on" : "If the card has it, turn on");
@@ -278,8 +282,9 @@ void put_peers(Page& page, const machine::PcieSurvey& survey) {
     for (auto pair = survey.peers.begin(); pair != survey.peers.end();) {
       const std::size_t first = pair->first;
       Groups groups;
-      for (; pair != survey.peers.end() && pair->first == first; ++pair)
+      for (; pair != survey.peers.end() && pair->first == first; ++pair) {
         add_to_group(groups, words(*pair), pair->second);
+      }
       for (const auto& [text, others] : groups) {
         page.field("  -", formatted("GPU {} with {}: {}", first, ranges(others), text), 4);
       }

@@ -81,8 +81,9 @@ std::string processes_json(const machine::Machine& machine, const machine::Proce
       json.field("shared_memory_bytes", process.shared_bytes);
       json.field("compute_units_in_use", process.compute_units_in_use);
       const auto write_engines = [&] {
-        for (const auto& [engine, time] : process.engine_nanoseconds)
+        for (const auto& [engine, time] : process.engine_nanoseconds) {
           json.field(engine, static_cast<double>(time) / 1e9);
+        }
       };
       json.key("engine_seconds").object(write_engines, Layout::flat);
       json.field("shared_with", in_order(process.shared_with));

@@ -50,8 +50,9 @@ void put_readings(Page& page, Glossary& glossary, std::span<const Metric> metric
     }
   }
   page.table({{""}, {"", Kind::right}, {""}}, rows, 2);
-  if (!unsupported.empty())
+  if (!unsupported.empty()) {
     page.field({"  unsupported:", Tone::faint}, {join(unsupported, ", "), Tone::faint}, 15);
+  }
 }
 
 // No cell holds a user's or a device's text, so none needs quoting.

@@ -27,16 +27,18 @@ std::string contents_text(const host::Snapshot& snapshot, bool colour) {
                   ? formatted("Snapshot format {}, written by {}", manifest.format, manifest.written_by)
                   : "A plain archive, with no record of errors or variables",
               Tone::strong}});
-  for (const auto& [name, value] : manifest.variables)
+  for (const auto& [name, value] : manifest.variables) {
     page.line({formatted("{:>9}  {}={}", "variable", name, value)});
+  }
   for (const auto& entry : snapshot.files->nodes()) {
     const auto& [path, node] = entry;
     if (!is_listed(entry) || manifest.errors.contains({"read", path})) continue;
     page.line({node.kind == host::Kind::link ? formatted("{:>9}  {} -> {}", "link", path, node.content)
                                              : formatted("{:>7} B  {}", node.content.size(), path)});
   }
-  for (const auto& [call, code] : manifest.errors)
+  for (const auto& [call, code] : manifest.errors) {
     page.line({formatted("{:>9}  {}", host::errno_name(code), call.path)});
+  }
   return page.text();
 }
 

@@ -68,8 +68,9 @@ std::optional<std::string> assemble(const std::vector<DumpLine>& lines, int offs
       const auto offset = number_in_base(line.front(), offset_base);
       if (!offset || *offset > largest_dump) return std::nullopt;
       while (repeating && !previous.empty() && bytes.size() < *offset) bytes += previous;
-      if (line.size() == 1 && *offset < bytes.size() && bytes.size() - *offset < 8)
+      if (line.size() == 1 && *offset < bytes.size() && bytes.size() - *offset < 8) {
         bytes.resize(*offset);  // Padding.
+      }
       if (*offset != bytes.size()) return std::nullopt;
     }
     repeating = false;

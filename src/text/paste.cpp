@@ -191,8 +191,9 @@ void append_without_markdown(std::string& out, std::string_view line) {
       continue;
     }
     // "\-" stays: it is how lspci draws a last branch.
-    if (line.size() > 1 && line[0] == '\\' && contains("\\[]_*+|<>#()", line.substr(1, 1)))
+    if (line.size() > 1 && line[0] == '\\' && contains("\\[]_*+|<>#()", line.substr(1, 1))) {
       line.remove_prefix(1);
+    }
     out += line[0];
     line.remove_prefix(1);
   }
@@ -240,8 +241,9 @@ std::vector<PastedLine> lines_of(std::string_view cleaned) {
     blanks = text.empty() ? blanks + 1 : 0;
     if (text.empty() && blanks != gap) continue;
     std::size_t indent = 0;
-    for (const char c : line.substr(0, line.find_first_not_of(" \t")))
+    for (const char c : line.substr(0, line.find_first_not_of(" \t"))) {
       indent += c == '\t' ? 8 - indent % 8 : 1;
+    }
     lines.push_back({number, indent, text});
   }
   return lines;

@@ -11,8 +11,9 @@ TEST(Strings, NumbersTakeTheWholeTextOrNothing) {
   EXPECT_EQ(parse_unsigned(" 42\n\0\0"sv), 42U);
   EXPECT_EQ(parse_signed("-1\n"), -1);
   EXPECT_EQ(parse_hex("0x1002\n"), 0x1002U);
-  for (const char* bad : {"", "4 2", "42x", "-1", "18446744073709551616"})
+  for (const char* bad : {"", "4 2", "42x", "-1", "18446744073709551616"}) {
     EXPECT_FALSE(parse_unsigned(bad)) << bad;
+  }
   EXPECT_FALSE(parse_real("nan"));
 }
 

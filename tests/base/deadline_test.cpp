@@ -16,8 +16,9 @@ TEST(Deadlines, StuckJobsCostOnlyThemselves) {
     if (i % 2 == 0) released.wait();
     return i;
   });
-  for (std::size_t i = 0; i < results.size(); ++i)
+  for (std::size_t i = 0; i < results.size(); ++i) {
     EXPECT_EQ(results[i], i % 2 == 0 ? std::nullopt : std::optional(i));
+  }
   EXPECT_TRUE(jobs_are_stuck());
   release.set_value();
   while (jobs_are_stuck()) std::this_thread::sleep_for(1ms);

@@ -40,8 +40,9 @@ TEST(Recorders, WhateverWasReadReadsTheSameFromTheArchive) {
     std::map<std::string, OrErrno<std::string>> answers;
     for (const auto& walk : walks) {
       std::string path = "sys/class";
-      for (std::size_t i = 0; i < walk.size() % 4; ++i)
+      for (std::size_t i = 0; i < walk.size() % 4; ++i) {
         path += std::string("/") + names[walk[i] % names.size()];
+      }
       answers.insert_or_assign(path, recorder.read(path));
     }
     const std::string tar = snapshot_as_tar(recorder.snapshot([](const auto&, auto&, bool) { return true; }));

@@ -66,7 +66,12 @@ Words words_of_name(std::string_view name) {
   std::string_view before;
   for (const std::string_view word : split(plain, ' ')) {
     // GPUs have the same numbers as CPUs.
-    if (before != "rx" && before != "radeon" && before != "rtx" && before != "gtx") add_word(words, word);
+    const bool of_a_gpu = before == "rx" || before == "radeon" || before == "rtx" || before == "gtx";
+    if (before == "v" && !words.empty() && fits_pattern("#", word)) {
+      words.back() += word;
+    } else if (!of_a_gpu) {
+      add_word(words, word);
+    }
     before = word;
   }
   // In "Ryzen 9 7900X 12-Core", that is not Intel's brand.
@@ -110,7 +115,8 @@ Platform platform_in(const Rows& row) {
 std::vector<Platform> platforms_of_kind(std::string_view kind, const Words& words) {
   // A model that no row knows must not get the answer of its brand.
   const bool names_a_model = std::ranges::any_of(words, [](const std::string& word) {
-    return std::ranges::count_if(word, is_decimal_digit) >= 4 || fits_pattern("###?*", word);
+    return std::ranges::count_if(word, is_decimal_digit) >= 4 || fits_pattern("###?*", word) ||
+           fits_pattern("z#", word) || (fits_pattern("###", word) && !word.ends_with("00"));
   });
   std::vector<Platform> family;
   std::size_t best = 1;

@@ -97,7 +97,8 @@ Remedy remedy_for(const PcieFacts& facts, const std::vector<Blocker>& culprits) 
   if (top.why == pci::Fault::no_routing) {
     return {"bypass-switch",
             "A PCIe switch on the way does not route atomics, and no setting changes that. Put the card in a "
-            "slot wired to the CPU, without a splitter or a riser that has a switch."};
+            "slot wired to the CPU: not to the chipset, which on AMD boards is such a switch, and without a "
+            "splitter or a riser that has one."};
   }
   return {"cpu-slot-or-none",
           "If another slot is wired to the CPU, try that. If this one is, no BIOS or kernel setting is known "
@@ -122,7 +123,11 @@ std::optional<Remedy> remedy_of(const PcieFacts& facts, const PcieGpu& gpu, cons
     return remedy_in_guest(facts, gpu, path);
   }
   const std::vector<Blocker>& culprits = verdict.blockers.empty() ? verdict.suspects : verdict.blockers;
-  if (!culprits.empty()) return remedy_for(facts, culprits);
+  if (!culprits.empty()) {
+    Remedy remedy = remedy_for(facts, culprits);
+    if (verdict.blockers.empty()) remedy.text.insert(0, "This holds only if the suspect is to blame. ");
+    return remedy;
+  }
   if (path.walk.atomics == Answer::yes) return std::nullopt;
   return Remedy{"find-blocker",
                 "Slots wired to the CPU mostly carry atomics; chipset slots and Thunderbolt do not. `gpukeel "

@@ -103,10 +103,15 @@ void find_blockers(AtomicsVerdict& verdict, const PcieFacts& facts, const PcieGp
   if (!verdict.blockers.empty()) return verdict.evidence.push_back(Evidence::port_table);
   if (!path.walk.whole()) {
     if (auto blocker = only_blocking_port(facts, gpu)) verdict.blockers.push_back(std::move(*blocker));
-  } else if (std::ranges::count_if(path.ports, likely_passes) + 1 == std::ssize(path.ports)) {
-    const PathPort& left = *std::ranges::find_if_not(path.ports, likely_passes);
-    verdict.suspects.push_back({left, usual_fault(left), Evidence::elimination});
+    return;
   }
+  // One port is left, or the two of a switch.
+  std::vector<PathPort> left = path.ports;
+  std::erase_if(left, likely_passes);
+  const auto is_root = [](const PathPort& port) { return port.hop.type == pci::PortType::root; };
+  if (left.size() > 2 || (left.size() == 2 && std::ranges::any_of(left, is_root))) return;
+  for (const PathPort& port : left)
+    verdict.suspects.push_back({port, usual_fault(port), Evidence::elimination});
 }
 
 void weigh_hints(AtomicsVerdict& verdict, const PcieGpu& gpu, const GpuPath& path) {

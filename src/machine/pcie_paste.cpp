@@ -148,6 +148,18 @@ void apply_log(PcieFacts& facts, pci::KernelLog log) {
   (meant.size() == 1 ? meant.front()->hostcall_refused : facts.unplaced_complaint) = true;
 }
 
+// Whether the text shows GPUs, and that none of them is below this bridge.
+bool leads_elsewhere(const pci::Topology& topology, const pci::Device& bridge) {
+  bool any_gpu = false;
+  for (const auto& [address, device] : topology.devices()) {
+    if (!is_pasted_gpu(topology, device)) continue;
+    any_gpu = true;
+    if (address.bus >= bridge.secondary.value_or(0) && address.bus <= bridge.subordinate.value_or(255))
+      return false;
+  }
+  return any_gpu;
+}
+
 // Prose may well name the GPU and go on to show its port, so there the lines must suit the device.
 bool fits_owner(const pci::Topology& topology, const pci::Fragment& fragment) {
   if (!fragment.owner || fragment.by_command) return fragment.owner.has_value();
@@ -156,9 +168,12 @@ bool fits_owner(const pci::Topology& topology, const pci::Fragment& fragment) {
   const bool of_port = bits.routes && bits.type != pci::PortType::endpoint;
   if (owner == nullptr) return of_port;
   if (owner->role == pci::Role::bridge) {
+    if (leads_elsewhere(topology, *owner)) return false;
     return of_port && (bits.type != pci::PortType::root || topology.above(owner->address).bridge == nullptr);
   }
-  return !of_port || (owner->role == pci::Role::unknown && !is_pasted_gpu(topology, *owner));
+  // A tree shows which devices are bridges, so any other device in one is no port.
+  const bool in_tree = owner->on_root_bus || topology.above(owner->address).bridge != nullptr;
+  return !of_port || (owner->role == pci::Role::unknown && !in_tree && !is_pasted_gpu(topology, *owner));
 }
 
 // The ports above GPUs that still lack their registers, and that these could be.
@@ -189,8 +204,10 @@ void add_note_once(PcieFacts& facts, std::string note) {
   if (std::ranges::count(facts.notes, note) == 0) facts.notes.push_back(std::move(note));
 }
 
-// Only where one kind of registers meets one port that lacks them is there nothing to choose.
-void place_nameless_ports(PcieFacts& facts, const std::vector<pci::Device>& ports) {
+// Only where one kind of registers meets one port that lacks them is there nothing to choose. Even then the
+// lines may be an example or another port's, so they must explain a complaint, or at least block and stand
+// alone.
+void place_nameless_ports(PcieFacts& facts, const std::vector<pci::Device>& ports, bool under_a_heading) {
   for (const pci::Device& port : ports) {
     const auto same = [&](const pci::Device& other) {
       return !other.registers.atomics_contradict(port.registers);
@@ -199,7 +216,13 @@ void place_nameless_ports(PcieFacts& facts, const std::vector<pci::Device>& port
       return !other.registers.type || !port.registers.type || other.registers.type == port.registers.type;
     };
     const auto rival = [&](const pci::Device& other) { return same_kind(other) && !same(other); };
-    const bool choosable = ports.size() <= most_nameless_ports && std::ranges::none_of(ports, rival);
+    const bool complaint =
+        facts.unplaced_complaint || std::ranges::any_of(facts.gpus, [](const PcieGpu& gpu) {
+          return gpu.log.complained || gpu.log.skipped_by_kfd || gpu.hostcall_refused;
+        });
+    const bool credible = complaint || (!under_a_heading && judge_port(port, port.registers.type).fault);
+    const bool choosable =
+        credible && ports.size() <= most_nameless_ports && std::ranges::none_of(ports, rival);
     const auto owners = choosable ? possible_owners(facts, port) : std::set<PciAddress>();
     if (owners.size() == 1) {
       pci::Device placed = port;
@@ -268,7 +291,8 @@ std::optional<std::string> hypervisor_in(const pci::Topology& topology) {
   for (const auto& [address, device] : topology.devices()) {
     if (device.vendor == 0x15ad) return "VMware";
     if (device.vendor == 0x1414 || contains(device.name, "Hyper-V")) return "Hyper-V";
-    if (device.vendor == 0x1b36 || device.vendor == 0x1af4 || device.name.starts_with("Red Hat")) {
+    if (device.vendor == 0x1b36 || device.vendor == 0x1af4 || device.name.starts_with("Red Hat") ||
+        device.vendor == 0x1234 || pci::contains_any(device.name, {"1234:1111", "QEMU"})) {
       return "QEMU";
     }
   }
@@ -302,7 +326,9 @@ Result<PcieFacts> pcie_from_pastes(std::span<const std::string> pastes) {
   if (facts.gpus.size() > most_pasted_gpus) {
     return fail("the text shows more than the limit of {} GPUs", most_pasted_gpus);
   }
-  place_nameless_ports(facts, nameless_ports);
+  place_nameless_ports(facts, nameless_ports, std::ranges::any_of(lines, [](const text::PastedLine& line) {
+                         return line.text.starts_with("PCI bridge");  // A heading that lost its address.
+                       }));
   facts.hypervisor = hypervisor_in(facts.topology);
   if (!facts.hypervisor) facts.hypervisor = log.hypervisor;
   note_doubts(facts, text, log);

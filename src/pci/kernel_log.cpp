@@ -48,8 +48,34 @@ void read_enumeration(Device& device, std::string_view line) {
   if (contains(line, "Downstream Port")) device.registers.type = PortType::downstream;
 }
 
+// Whether the line reports this message, rather than asking about it or denying it.
+bool reports(std::string_view line, std::string_view message) {
+  const std::size_t at = line.find(message);
+  return at != std::string_view::npos &&
+         !contains_any(
+             lower_case(line.substr(0, at)),
+             {"do you ", "did you ", "if you ", "n't ", "not see", "not get", "not show", "no longer ",
+              "never ", "look for", "check for", "search for", "whether ", "should ", "would "});
+}
+
+bool is_elision(std::string_view line) {
+  const std::string bare = lower_case(trim(line));
+  return !bare.empty() && bare.size() < 20 &&
+         contains_any(bare, {"...", "\u2026", "snip", "[cut", "omitted", "truncated"});
+}
+
 class LogReader {
  public:
+  // Silence means nothing in a log from which the complaint may have been left out.
+  void note_command(std::string_view line) {
+    filtered_ = contains(line, "grep") &&
+                (!contains_any(lower_case(line), {"amdgpu", "atomic"}) || contains(line, " -v"));
+  }
+  void note_elision() {
+    if (start_) start_->cut = true;
+    just_before_check_.clear();
+  }
+
   void read(std::string_view line) {
     if (devices_.size() > most_devices) return;
     if (contains(line, "Linux version ") && std::exchange(saw_boot_, true)) {
@@ -59,7 +85,7 @@ class LogReader {
     if (const std::string_view name = after(line, "Hypervisor detected: "); !name.empty()) {
       log_.hypervisor = name.starts_with("KVM") ? "QEMU" : std::string(name.substr(0, 30));
     }
-    if (contains(line, "Pcie atomics not enabled")) log_.hostcall_refused = true;
+    if (reports(line, "Pcie atomics not enabled")) log_.hostcall_refused = true;
     auto address = speaker(line, "pci ");
     if (!address) address = speaker(line, "pcieport ");
     if (address) return read_bus_line(line, *address);
@@ -80,6 +106,7 @@ class LogReader {
   // amdgpu starts one GPU after another, so the lines from its first to its last are about the same one.
   struct Start {
     LoggedGpu gpu;
+    bool cut = false;
     bool own_lines = false;  // One that only `grep drm` would drop, as it would drop the complaint.
   };
 
@@ -145,11 +172,12 @@ class LogReader {
     const auto address = first_address(rest);
     if (!address) return;
     const bool same = start_ && start_->gpu.address.value_or(*address) == *address;
+    const bool whole = !filtered_ && !(same && start_->cut);
     const bool quiet = (same && start_->own_lines && version >= first_version_to_complain) ||
                        (just_before_check_.erase(*address) > 0 && version >= first_version_to_name_the_gpu);
     say(address, std::nullopt, [&](LoggedGpu& gpu) {
       gpu.address = address;
-      gpu.started_quietly = quiet;
+      gpu.started_quietly = quiet && whole;
     });
     if (same) end_start();
   }
@@ -166,10 +194,10 @@ class LogReader {
       if (contains(line, "Trusted Memory Zone")) just_before_check_.insert(*address);
     }
     if (const std::string_view rest = after(line, "Initialized amdgpu "); !rest.empty()) finish_start(rest);
-    if (contains(line, "PCIE atomic ops is not supported")) {
+    if (reports(line, "PCIE atomic ops is not supported")) {
       say(address, std::nullopt, [](LoggedGpu& gpu) { gpu.complained = true; });
     }
-    if (contains(line, "PCI rejects atomics") && contains(line, "skipped device ")) {
+    if (reports(line, "PCI rejects atomics") && contains(line, "skipped device ")) {
       say(address, PciId::parse(after(line, "skipped device ").substr(0, 9)),
           [](LoggedGpu& gpu) { gpu.skipped_by_kfd = true; });
     }
@@ -194,11 +222,18 @@ class LogReader {
   std::set<PciAddress> just_before_check_;
   std::optional<Start> start_;
   bool saw_boot_ = false;
+  bool filtered_ = false;
 };
+
+// What grep is asked for was not necessarily found. Its output may follow on the line, after the log's own
+// prefix.
+bool is_search(std::string_view line) {
+  return contains(line, "grep ") && !contains_any(after(line, "grep "), {"[drm] ", "amdgpu 0", "kfd kfd:"});
+}
 
 // Whether a mail program has put the end of this message on the next line.
 bool goes_on(std::string_view line, std::string_view next) {
-  if (next.empty() || next.starts_with('[') ||
+  if (next.empty() || next.starts_with('[') || is_elision(next) || is_search(next) ||
       contains_any(next, {"kernel:", "amdgpu 0", "pci 0", "kfd kfd"})) {
     return false;
   }
@@ -211,13 +246,17 @@ KernelLog read_kernel_log(std::span<const text::PastedLine> lines) {
   constexpr std::size_t longest_message = 1024;
   LogReader reader;
   for (std::size_t i = 0; i < lines.size(); ++i) {
+    const std::string_view line = lines[i].text.substr(0, longest_message);
+    if (is_elision(line)) reader.note_elision();
+    if (contains_any(line, {"dmesg", "journalctl", "kern.log"})) reader.note_command(line);
+    if (is_search(line)) continue;
     std::string message;
     const auto append = [&](std::string_view rest) {
       for (std::string_view word = take_word(rest); !word.empty(); word = take_word(rest)) {
         message.append(message.empty() ? "" : " ").append(word);
       }
     };
-    append(lines[i].text.substr(0, longest_message));
+    append(line);
     for (int more = 0; more < 2 && i + 1 < lines.size() && goes_on(message, lines[i + 1].text); ++more) {
       append(lines[++i].text.substr(0, longest_message));
     }

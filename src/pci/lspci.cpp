@@ -120,7 +120,10 @@ class LspciReader {
     if (const auto named = take_through_address(rest)) {
       end_block();
       if (!first_address(rest)) block_.owner = named;
-      if (contains(rest, "AtomicOpsC")) read_field(line);
+      // What stands before the address is about something else.
+      text::PastedLine after_address = line;
+      after_address.text = rest;
+      if (contains(rest, "AtomicOpsC")) read_field(after_address);
       return;
     }
     if (looks_like_field(line.text)) return read_field(line);

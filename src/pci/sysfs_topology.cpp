@@ -1,6 +1,7 @@
 #include "pci/sysfs_topology.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/strings.hpp"
 #include "pci/config_space.hpp"
@@ -96,12 +97,38 @@ void add_places(std::map<PciAddress, Place>& places, const SysfsDevice& gpu) {
   }
 }
 
+// The other ports of the GPUs' root buses, which tell whether another slot would do better.
+void add_other_root_ports(std::map<PciAddress, Place>& places, const std::shared_ptr<host::Host>& host,
+                          Deadline deadline) {
+  std::set<std::string> roots;
+  for (const auto& [address, place] : places) {
+    if (place.device.on_root_bus) roots.insert(place.path.substr(0, place.path.rfind('/')));
+  }
+  std::vector<SysfsDevice> others;
+  for (const std::string& root : roots) {
+    for (const host::Entry& entry : host->entries(root)) {
+      const auto address = PciAddress::parse(entry.name);
+      if (address && !places.contains(*address))
+        others.push_back({*address, root + '/' + entry.name, {}, {}, {}});
+    }
+  }
+  const auto is_bridge = within(deadline, others.size(), [host, others](std::size_t i) {
+    return class_of(*host, others[i].path) == 0x0604;
+  });
+  for (std::size_t i = 0; i < others.size(); ++i) {
+    if (is_bridge[i] != true) continue;
+    add_places(places, others[i]);
+    places[others[i].address].device.role = Role::bridge;
+  }
+}
+
 }  // namespace
 
 Topology read_topology(const std::shared_ptr<host::Host>& host, const std::vector<SysfsDevice>& devices,
                        Deadline deadline) {
   std::map<PciAddress, Place> by_address;
   for (const SysfsDevice& device : devices) add_places(by_address, device);
+  add_other_root_ports(by_address, host, deadline);
   std::vector<Place> places;
   places.reserve(by_address.size());
   for (auto& [address, place] : by_address) places.push_back(std::move(place));

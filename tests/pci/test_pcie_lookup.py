@@ -33,6 +33,9 @@ STATUS = {"yes": 0, "no": 1, "unknown": 3}
         ("Xeon Gold 6248R", "yes", "Skylake-SP"),
         ("Core Ultra 9 285K", "unknown", "Core Ultra"),
         ("rocket lake", "no", "Rocket Lake"),
+        ("Xeon E5-2680 V 4", "unknown", "Broadwell"),
+        ("Pentium G4560", "yes", "6th to 10th"),
+        ("TB250-BTC", "no", "Intel 200"),
         ("B560", "no", "Intel 500"),
         ("X570", "no", "X570"),
         ("z790", "no", "Intel 700"),
@@ -80,3 +83,8 @@ def test_the_list_of_everything():
     assert all(one["name"] in text for one in run_json("pcie", "--lookup")["platforms"])
     assert max(map(len, text.splitlines())) <= 80
     assert "cannot be used with" in refusal("pcie", "--lookup", "B560", "--gpu", "0")
+
+
+@pytest.mark.parametrize("name", ["Ryzen Z1 Extreme", "Ryzen 7 260"])
+def test_an_unknown_model_does_not_get_its_brands_answer(name):
+    assert run_json("pcie", "--lookup", name, status=3)["samples"] == 0

@@ -301,3 +301,13 @@ def test_the_c_interface_gives_the_commands_documents(tmp_path):
     assert (of_text(b"hello"), of_text(None), out.value) == (101, 101, None)
     assert library.gpukeel_pcie_json(None, ctypes.byref(out)) == 100
     library.gpukeel_free(None)
+
+
+def test_the_cpus_other_ports_tell_whether_moving_the_card_would_help(emulated):
+    root = emulated(1, "rx7900xt")
+    (port,) = root.glob("sys/devices/pci0000:10/0000:10:01.0")
+    write(port, {"vendor": "0x8086", "device": "0x43c4", "config": b""})
+    write(root, {"sys/class/kfd/kfd/topology/nodes/1/io_links/0/properties": "type 2\nnode_to 0\nflags 13"})
+    for cpu_port, advice in (("0x4c01", "no-setting"), ("0x460d", "cpu-slot")):
+        write(port.with_name("0000:10:06.0"), {"vendor": "0x8086", "device": cpu_port, "class": "0x060400"})
+        assert run_json("pcie", "--root", root, status=1)["gpus"][0]["advice"][0]["id"] == advice

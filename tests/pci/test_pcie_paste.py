@@ -345,3 +345,57 @@ def test_refusals(tmp_path):
     assert "--root" in refusal("pcie", tmp_path / "s.tar.gz")
     many = "".join(f"{n:04x}:01:00.0 0300: 1002:744c\n" for n in range(300))
     assert "limit of 256 GPUs" in refusal("pcie", "-", stdin=many)
+
+
+@pytest.mark.parametrize(
+    "mention",
+    [
+        '$ sudo dmesg | grep "PCIE atomic ops is not supported"',
+        "Do you see `PCIE atomic ops is not supported`?",
+        "I don't get the Pcie atomics not enabled error.",
+    ],
+)
+def test_a_message_that_is_sought_or_denied_is_no_evidence(mention):
+    assert judge(f"{TREE}\n{mention}\n", 3)["gpus"][0]["atomics"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("log", "atomics"),
+    [
+        (START, "yes"),
+        ("$ dmesg | grep -E 'amdgpu|drm'\n" + START, "yes"),
+        ("$ dmesg | grep -E 'drm|VBIOS'\n" + START, "unknown"),
+        (START.replace("[    4.2", "...\n[    4.2"), "unknown"),
+        (START.replace("[    4.2", "[snip]\n[    4.2"), "unknown"),
+    ],
+)
+def test_silence_counts_only_in_a_whole_log(log, atomics):
+    assert judge(log)["gpus"][0]["atomics"] == atomics
+
+
+@pytest.mark.parametrize(
+    "lines", ["Yours should be:\n" + GOOD_PORT, "PCI bridge: AMD Internal PCIe GPP Bridge\n" + PORT]
+)
+def test_lines_that_may_be_another_ports_decide_nothing(lines):
+    assert judge(f"{TREE}\n{lines}", 3)["gpus"][0]["atomics"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "The GPU is in the top slot (network at 04:00.0)\n" + PORT,
+        "My network card is on 00:1c.0. The GPU's port says:\n" + PORT,
+        "The GPU has `AtomicOpsCap: 32bit+ 64bit+` but 00:01.0 has `AtomicOpsCap: Routing- 32bit- 64bit- 128bitCAS-`.",
+    ],
+)
+def test_other_addresses_in_the_prose_do_not_mislead(lines):
+    assert blamed(judge(f"{COMPLAINT}{TREE}\n{lines}", 1)["gpus"][0]) == [("00:01.0", "root-no-completer")]
+
+
+def test_advice_on_a_mere_suspect_is_hedged():
+    assert "only if the suspect" in judge(COMPLAINT + TREE, 1)["gpus"][0]["advice"][0]["text"]
+
+
+def test_qemus_display_shows_a_guest():
+    tree = TREE.replace("Intel Corporation Device 4387", "Device 1234:1111")
+    assert judge(COMPLAINT + tree, 1)["gpus"][0]["advice"][0]["id"] == "vm-setting"

@@ -154,8 +154,9 @@ bool leads_elsewhere(const pci::Topology& topology, const pci::Device& bridge) {
   for (const auto& [address, device] : topology.devices()) {
     if (!is_pasted_gpu(topology, device)) continue;
     any_gpu = true;
-    if (address.bus >= bridge.secondary.value_or(0) && address.bus <= bridge.subordinate.value_or(255))
+    if (address.bus >= bridge.secondary.value_or(0) && address.bus <= bridge.subordinate.value_or(255)) {
       return false;
+    }
   }
   return any_gpu;
 }

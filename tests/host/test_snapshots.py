@@ -11,7 +11,7 @@ import zipfile
 import pytest
 
 from support.amd import assert_reads, device_folder, readings
-from support.harness import COMMAND, PROJECT, assert_snapshot_agrees, program, refusal, run, run_json
+from support.harness import COMMAND, PROJECT, assert_snapshot_agrees, program, refusal, run, run_json, write
 
 ENDINGS = [".tar", ".tar.gz", ".tar.zst", ".tar.xz"]
 
@@ -188,23 +188,21 @@ def test_a_folders_links_stay_inside_it(emulated, tmp_path):
 
 
 def test_uuids_can_be_masked(emulated, tmp_path):
-    for root, secrets in (
-        (emulated(2), [b"5eed", str(0x5EED00000000A000).encode(), str(0x5EED00000000B000).encode()]),
-        (
-            PROJECT / "tests/fixtures/h200-format-1.tar.gz",
-            [run_json("--root", PROJECT / "tests/fixtures/h200-format-1.tar.gz")["gpus"][0]["uuid"].encode()],
-        ),
-    ):
-        run(
-            "snapshot",
-            "--mask-uuids",
-            "--root",
-            root,
-            "-o",
-            tmp_path / "s.tar",
-            env={"ROCR_VISIBLE_DEVICES": "GPU-5eed00000000a000"},
-        )
-        assert [secret for secret in secrets if secret in (tmp_path / "s.tar").read_bytes()] == []
-        masked, real = (run_json("info", "--root", one)["gpus"] for one in (tmp_path / "s.tar", root))
-        assert len({gpu["uuid"] for gpu in masked} - {None}) == len(real)
-        assert [gpu["pools"] for gpu in masked] == [gpu["pools"] for gpu in real]
+    root, archive = emulated(2), tmp_path / "s.tar"
+    write(
+        root / "nvml",
+        {"devices": "0000:a0:00.0", "0000:a0:00.0/name": "A100", "0000:a0:00.0/uuid": "GPU-5eed-1"},
+    )
+    run(
+        "snapshot",
+        "--mask-uuids",
+        "--root",
+        root,
+        archive,
+        env={"ROCR_VISIBLE_DEVICES": "GPU-5eed00000000a000"},
+    )
+    secrets = [b"5eed", str(0x5EED00000000A000).encode(), str(0x5EED00000000B000).encode()]
+    assert [secret for secret in secrets if secret in archive.read_bytes()] == []
+    masked, real = (run_json("info", "--root", one)["gpus"] for one in (archive, root))
+    assert len({gpu["uuid"] for gpu in masked} - {None}) == 3
+    assert [gpu["pools"] for gpu in masked] == [gpu["pools"] for gpu in real]

@@ -110,8 +110,9 @@ void find_blockers(AtomicsVerdict& verdict, const PcieFacts& facts, const PcieGp
   std::erase_if(left, likely_passes);
   const auto is_root = [](const PathPort& port) { return port.hop.type == pci::PortType::root; };
   if (left.size() > 2 || (left.size() == 2 && std::ranges::any_of(left, is_root))) return;
-  for (const PathPort& port : left)
+  for (const PathPort& port : left) {
     verdict.suspects.push_back({port, usual_fault(port), Evidence::elimination});
+  }
 }
 
 void weigh_hints(AtomicsVerdict& verdict, const PcieGpu& gpu, const GpuPath& path) {

@@ -108,8 +108,9 @@ void add_other_root_ports(std::map<PciAddress, Place>& places, const std::shared
   for (const std::string& root : roots) {
     for (const host::Entry& entry : host->entries(root)) {
       const auto address = PciAddress::parse(entry.name);
-      if (address && !places.contains(*address))
+      if (address && !places.contains(*address)) {
         others.push_back({*address, root + '/' + entry.name, {}, {}, {}});
+      }
     }
   }
   const auto is_bridge = within(deadline, others.size(), [host, others](std::size_t i) {

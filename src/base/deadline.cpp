@@ -94,6 +94,9 @@ std::vector<bool> run_jobs(std::size_t count, Deadline deadline, std::function<v
   return ended;
 }
 
+RunningJob::RunningJob() { ++running_jobs; }
+RunningJob::~RunningJob() { --running_jobs; }
+
 bool jobs_are_stuck() { return running_jobs > 0; }
 
 }  // namespace keel

@@ -45,6 +45,14 @@ auto within(Deadline deadline, Job job) {
   return std::move(within(deadline, 1, [job = std::move(job)](std::size_t) { return job(); }).front());
 }
 
+// Marks a call into a driver on a thread of the caller's own, for jobs_are_stuck().
+struct RunningJob {
+  RunningJob();
+  RunningJob(const RunningJob&) = delete;
+  RunningJob& operator=(const RunningJob&) = delete;
+  ~RunningJob();
+};
+
 // Whether a late job is still running. The kernel may hold such a thread for good, and with it the
 // exit of the process.
 bool jobs_are_stuck();

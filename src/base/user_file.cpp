@@ -72,6 +72,24 @@ Result<std::string> read_input(const std::string& path, std::size_t limit) {
               large ? "MiB" : "KiB");
 }
 
+Result<void> check_output(const std::string& path) {
+  if (path == "-") return {};
+  struct stat old{};
+  const bool exists = ::stat(path.c_str(), &old) == 0;
+  int code = exists || (errno == ENOENT && !path.empty()) ? 0 : errno;
+  if (exists && S_ISDIR(old.st_mode)) code = EISDIR;
+  if (code == 0 && exists && ::access(path.c_str(), W_OK) != 0) code = errno;
+  if (code == 0 && (!exists || S_ISREG(old.st_mode))) {
+    // access() says yes to root where nothing can be made, as in /proc.
+    std::string probe = path.substr(0, path.size() - last_component(path).size()) + ".gpukeel-XXXXXX";
+    const Descriptor file(::mkostemp(probe.data(), O_CLOEXEC));
+    code = file ? 0 : errno;
+    if (file) ::unlink(probe.c_str());
+  }
+  if (code == 0) return {};
+  return fail("cannot write {}: {}", path.empty() ? "a file with no name" : path, describe_errno(code));
+}
+
 Result<void> write_output(const std::string& path, std::string_view bytes) {
   const auto written = write_anywhere(path, bytes);
   if (written) return {};

@@ -20,4 +20,7 @@ Result<std::string> read_input(const std::string& path, std::size_t limit);
 // a device or pipe is written to, not replaced.
 Result<void> write_output(const std::string& path, std::string_view bytes);
 
+// Whether write_output could work, found out before there is anything to lose. It leaves nothing behind.
+Result<void> check_output(const std::string& path);
+
 }  // namespace keel

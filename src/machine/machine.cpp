@@ -37,15 +37,19 @@ Selection Machine::all() const {
   return indices;
 }
 
-Reading Machine::read(std::size_t index, Metric metric) const {
+void Machine::read(std::size_t index, std::span<const Metric> metrics, std::span<Reading> readings) const {
   Seat& seat = *gpus_[index];
   const std::lock_guard turn(seat.mutex);
-  Reading reading;
   try {
-    seat.gpu.backend->read({&metric, 1}, {&reading, 1});
+    seat.gpu.backend->read(metrics, readings);
   } catch (const NeverReturned&) {
-    return Why::timed_out;
+    std::ranges::fill(readings, Reading(Why::timed_out));
   }
+}
+
+[[gnu::flatten]] Reading Machine::read(std::size_t index, Metric metric) const {
+  Reading reading;
+  read(index, {&metric, 1}, {&reading, 1});
   return reading;
 }
 

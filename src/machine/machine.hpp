@@ -25,6 +25,13 @@ class Machine {
   const std::shared_ptr<host::Host>& host() const { return host_; }
   Deadline deadline() const { return deadline_; }
 
+  // The same GPUs, as a copy always is.
+  Machine with_deadline(Deadline deadline) const {
+    Machine copy = *this;
+    copy.deadline_ = deadline;
+    return copy;
+  }
+
   // One for each physical GPU, in PCI order.
   std::size_t size() const { return gpus_.size(); }
   const gpu::Identity& operator[](std::size_t index) const { return gpus_[index]->gpu.identity; }
@@ -32,6 +39,7 @@ class Machine {
 
   // On the caller's thread, whatever the deadline.
   Reading read(std::size_t index, Metric metric) const;
+  void read(std::size_t index, std::span<const Metric> metrics, std::span<Reading> readings) const;
   // For each chosen GPU, a reading for each metric.
   std::vector<std::vector<Reading>> sample(const Selection& chosen, std::span<const Metric> metrics) const;
 

@@ -134,6 +134,41 @@ gpukeel_status gpukeel_pcie_text_json(const char* text, size_t size, char** json
 /* NULL is allowed. */
 void gpukeel_free(char* json);
 
+/* A meter samples all of a machine's GPUs on threads of its own, for any number of windows, which may nest
+ * and overlap. docs/energy.md explains the figures. It cannot be used in a child after fork(). */
+typedef struct gpukeel_meter gpukeel_meter;
+typedef uint64_t gpukeel_window;
+
+typedef enum gpukeel_method {
+  GPUKEEL_METHOD_NONE = 0,
+  GPUKEEL_METHOD_COUNTER = 1,
+  GPUKEEL_METHOD_POWER = 2,
+  GPUKEEL_METHOD_MIXED = 3,
+  GPUKEEL_METHOD_32_BITS_ = 0x7fffffff
+} gpukeel_method;
+
+typedef struct gpukeel_energy {
+  double seconds, joules, joules_low, joules_high, peak_watts;
+  gpukeel_method method;
+} gpukeel_energy;
+
+/* Returns once it has learnt the sensors' periods: 0.1 to 0.5 s. The machine may be closed before the meter.
+ */
+gpukeel_status gpukeel_meter_open(gpukeel_machine* machine, gpukeel_meter** out);
+/* No other call on the meter may be under way. NULL is allowed. */
+void gpukeel_meter_close(gpukeel_meter* meter);
+/* Neither waits for a sample. The name may be NULL. */
+gpukeel_status gpukeel_window_begin(gpukeel_meter* meter, const char* name, gpukeel_window* window);
+gpukeel_status gpukeel_window_end(gpukeel_meter* meter, gpukeel_window window);
+/* Waits, 2 s at most, until the sensors have reported on the window's end. Of an open window, it gives the
+ * figures so far. If the energy is unknown, the status says why and the joules are NaN. */
+gpukeel_status gpukeel_window_energy(gpukeel_meter* meter, gpukeel_window window, size_t gpu,
+                                     gpukeel_energy* out);
+/* The same for all GPUs, with the total and the notes, as `gpukeel measure --json` writes it. */
+gpukeel_status gpukeel_window_json(gpukeel_meter* meter, gpukeel_window window, char** json);
+/* A window is kept until this, or until the meter is closed. */
+void gpukeel_window_release(gpukeel_meter* meter, gpukeel_window window);
+
 /* Static strings. The metrics count up from 0 without gaps, and past the last these two give NULL. */
 const char* gpukeel_metric_name(gpukeel_metric metric);
 const char* gpukeel_metric_unit(gpukeel_metric metric);

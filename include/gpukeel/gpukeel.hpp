@@ -142,6 +142,54 @@ inline std::string pcie_text_json(std::string_view text) {
       [&](char** json) { return gpukeel_pcie_text_json(text.data(), text.size(), json); });
 }
 
+// Keeps its meter running. Copies are the same window.
+class Window {
+ public:
+  void end() const { detail::check(gpukeel_window_end(state_->meter.get(), state_->id)); }
+
+  // Nothing if it is unknown; json() says why. Both may wait for the sensors.
+  std::optional<gpukeel_energy> energy(const Gpu& gpu) const {
+    gpukeel_energy found{};
+    const auto status =
+        detail::check(gpukeel_window_energy(state_->meter.get(), state_->id, gpu.index(), &found));
+    return status == GPUKEEL_OK ? std::optional(found) : std::nullopt;
+  }
+  std::string json() const {
+    return detail::document(
+        [&](char** json) { return gpukeel_window_json(state_->meter.get(), state_->id, json); });
+  }
+
+ private:
+  friend class Meter;
+  struct State {
+    std::shared_ptr<gpukeel_meter> meter;
+    gpukeel_window id = 0;
+    ~State() { gpukeel_window_release(meter.get(), id); }
+  };
+  Window() = default;
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+// Copies share one sampler.
+class Meter {
+ public:
+  explicit Meter(const Machine& machine = Machine()) {
+    gpukeel_meter* meter = nullptr;
+    detail::check(gpukeel_meter_open(machine.handle(), &meter));
+    meter_.reset(meter, gpukeel_meter_close);
+  }
+
+  Window begin(const std::string& name = "") const {
+    Window window;
+    window.state_->meter = meter_;
+    detail::check(gpukeel_window_begin(meter_.get(), name.c_str(), &window.state_->id));
+    return window;
+  }
+
+ private:
+  std::shared_ptr<gpukeel_meter> meter_;
+};
+
 }  // namespace gpukeel
 
 #endif  // GPUKEEL_GPUKEEL_HPP

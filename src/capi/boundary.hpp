@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <exception>
 #include <new>
 
@@ -19,6 +20,14 @@ namespace keel::capi {
 
 // Leaves `cause` for gpukeel_last_error(), and gives `status`.
 gpukeel_status refuse(gpukeel_status status, std::string_view cause) noexcept;
+
+inline gpukeel_status status_for(Why why) { return static_cast<gpukeel_status>(static_cast<int>(why) + 1); }
+
+// A copy for the caller, who gives it to gpukeel_free().
+inline gpukeel_status hand_over(const std::string& document, char** json) {
+  *json = ::strdup(document.c_str());
+  return *json != nullptr ? GPUKEEL_OK : refuse(GPUKEEL_NO_MEMORY, "out of memory");
+}
 
 // No exception may reach a C caller.
 template <class Body>

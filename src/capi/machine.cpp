@@ -71,7 +71,7 @@ gpukeel_status gpukeel_read_detail(gpukeel_machine* machine, size_t gpu, gpukeel
     }
     if (gpu >= machine->machine.size()) return refuse(GPUKEEL_NO_SUCH_GPU, "the index is past the last GPU");
     reading = machine->machine.read(gpu, static_cast<keel::Metric>(metric));
-    return reading ? GPUKEEL_OK : static_cast<gpukeel_status>(static_cast<int>(reading.why()) + 1);
+    return reading ? GPUKEEL_OK : keel::capi::status_for(reading.why());
   });
   if (value != nullptr) *value = reading ? reading.value() : std::numeric_limits<double>::quiet_NaN();
   if (source != nullptr) *source = reading.source();

@@ -2,18 +2,10 @@
 #include "report/pcie.hpp"
 
 #include <cstdlib>
-#include <cstring>
 
 #include "capi/boundary.hpp"
 
-namespace {
-
-gpukeel_status hand_over(const std::string& document, char** json) {
-  *json = ::strdup(document.c_str());
-  return *json != nullptr ? GPUKEEL_OK : keel::capi::refuse(GPUKEEL_NO_MEMORY, "out of memory");
-}
-
-}  // namespace
+using keel::capi::hand_over;
 
 gpukeel_status gpukeel_pcie_json(gpukeel_machine* machine, char** json) {
   if (json != nullptr) *json = nullptr;

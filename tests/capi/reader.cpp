@@ -2,7 +2,8 @@
 //   read GPU METRIC      the value, source and note bits, or why there is none
 //   threads GPU METRIC   the distinct values that 4 threads see in 500 reads each
 //   pcie                 the JSON of the machine, then of a log line, on one line
-//   files                 the number of open descriptors
+//   windows              the JSON of a window, and of one inside it from each of 4 threads
+//   files                  the number of open descriptors
 #include <filesystem>
 #include <iostream>
 #include <mutex>
@@ -39,6 +40,29 @@ void read_from_threads(const gpukeel::Gpu& gpu, gpukeel_metric metric) {
   for (const double value : seen) std::cout << value << ' ';
 }
 
+void measure_from_threads(const gpukeel::Machine& machine) {
+  const gpukeel::Meter meter(machine);
+  const gpukeel::Window outer = meter.begin("outer");
+  std::vector<std::string> reports(4);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(reports.size());
+    for (std::string& report : reports) {
+      threads.emplace_back([&meter, &report] {
+        const gpukeel::Window inner = meter.begin("inner");
+        std::this_thread::sleep_for(std::chrono::milliseconds(200));
+        inner.end();
+        report = ',' + inner.json();
+      });
+    }
+  }
+  outer.end();
+  std::string all = '[' + (outer.energy(machine.find("0")).value().joules > 0 ? outer.json() : "null");
+  for (const std::string& report : reports) all += report;
+  std::erase(all, '\n');
+  std::cout << all << ']';
+}
+
 void answer(const gpukeel::Machine& machine, const std::string& verb) {
   if (verb == "pcie") {
     std::string both = '[' + machine.pcie_json() + ',' +
@@ -47,6 +71,7 @@ void answer(const gpukeel::Machine& machine, const std::string& verb) {
     std::cout << both;
     return;
   }
+  if (verb == "windows") return measure_from_threads(machine);
   if (verb == "files") {
     std::cout << std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
     return;

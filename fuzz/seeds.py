@@ -45,6 +45,10 @@ def main() -> None:
     for ending in ("tar", "tar.gz", "tar.xz", "tar.zst"):
         command = [gpukeel, "snapshot", "--example", str(folder / f"snapshot/example.{ending}")]
         subprocess.run(command, capture_output=True, check=True)
+    seed("trace/example", b"")
+    seed("energy_report/example", b"")
+    outputs = ["--trace", str(folder / "trace/example"), "-o", str(folder / "energy_report/example")]
+    subprocess.run([gpukeel, "measure", "--example", "--json", "--for", "0.1", *outputs], check=True)
     error = b'{"call": "read", "path": "a", "error": "EIO"}'
     seed("manifest/small", b'{"format": 1, "time": 1.5, "variables": {"A": "b"}, "errors": [%s]}' % error)
 

@@ -47,11 +47,11 @@ Result<void> Invocation::refuse_together(const std::string& key,
   return {};
 }
 
-bool Invocation::colour() {
+bool Invocation::colour_on(int stream) {
   const char* refused = ::secure_getenv("NO_COLOR");
   const char* terminal = ::secure_getenv("TERM");
   return (refused == nullptr || *refused == '\0') &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb") && ::isatty(STDOUT_FILENO) == 1;
+         (terminal == nullptr || std::string_view(terminal) != "dumb") && ::isatty(stream) == 1;
 }
 
 Result<Deadline> Invocation::deadline() const {

@@ -11,7 +11,16 @@
 
 namespace keel::cli {
 
-enum class Exit : std::uint8_t { fine = 0, no = 1, bad_input = 2, cannot_tell = 3, reader_left = 141 };
+enum class Exit : std::uint8_t {
+  fine = 0,
+  no = 1,
+  bad_input = 2,
+  cannot_tell = 3,
+  own_failure = 125,  // These three as env has them, for commands that pass another's status on.
+  cannot_run = 126,
+  not_found = 127,
+  reader_left = 141
+};
 
 // An error is bad usage or unreadable input.
 using Outcome = Result<Exit>;
@@ -43,6 +52,7 @@ Command metric_command();
 Command ps_command();
 Command pcie_command();
 Command snapshot_command();
+Command measure_command();
 
 // Those of every command.
 std::vector<Option> common_options();
@@ -65,7 +75,8 @@ class Invocation {
   Result<void> refuse_together(const std::string& key, const std::vector<std::string>& others) const;
 
   bool json() const { return has("--json"); }
-  static bool colour();
+  static bool colour() { return colour_on(1); }
+  static bool colour_on(int stream);
 
   Result<Deadline> deadline() const;
   // The machine that --root, --example or GPUKEEL_ROOT names, else this one.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <csignal>
 #include <functional>
 
 namespace keel::cli {
@@ -8,6 +10,14 @@ namespace keel::cli {
 //
 // A process cannot end while one of its threads waits in a driver that never wakes it. So the work is done
 // in a child, which can be left behind. It lets go of the caller's pipes first.
-[[noreturn]] void run_isolated(const std::function<int()>& work);
+// With `pass_signals`, those that a process sends go on to the child, which decides when to end.
+[[noreturn]] void run_isolated(const std::function<int()>& work, bool pass_signals);
+
+inline constexpr std::array passed_signals{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                           SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+// Whether gpukeel was started with that signal ignored, as under nohup.
+bool was_ignored(int signal);
+// For a process that leaves its starter behind.
+void forget_ignored_signals();
 
 }  // namespace keel::cli

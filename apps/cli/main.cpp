@@ -1,16 +1,35 @@
+#include <algorithm>
 #include <exception>
 
+#include "base/strings.hpp"
 #include "cli/arguments.hpp"
 #include "cli/isolation.hpp"
 
 namespace keel::cli {
 namespace {
 
+// Known before the arguments are parsed, as it decides how signals and errors are treated.
+bool runs_a_command(int count, char** words) {
+  for (int i = 1; i < count; ++i) {
+    const std::string_view word = words[i];
+    if (!word.starts_with('-')) return word == "measure";
+    const auto takes_the_next = [&](const Option& option) {
+      return option.takes != Option::Takes::nothing && std::ranges::count(split(option.names, ','), word) > 0;
+    };
+    if (std::ranges::any_of(common_options(), takes_the_next)) ++i;
+  }
+  return false;
+}
+
 Outcome parse_and_run(int count, char** words, Invocation& invocation) {
-  const std::vector commands{list_command(), info_command(), metric_command(),
-                             ps_command(),   pcie_command(), snapshot_command()};
-  const auto command = parse_arguments(count, words, commands, invocation);
+  const std::vector commands{list_command(), info_command(),    metric_command(),  ps_command(),
+                             pcie_command(), measure_command(), snapshot_command()};
+  // All after "--" is the measured command's, whatever it looks like.
+  char** const end =
+      runs_a_command(count, words) ? std::find(words, words + count, std::string_view("--")) : words + count;
+  const auto command = parse_arguments(static_cast<int>(end - words), words, commands, invocation);
   KEEL_TRY(command);
+  if (end != words + count) invocation.operands.insert(invocation.operands.end(), end + 1, words + count);
   return *command == nullptr ? Exit::fine : (*command)->run(invocation);
 }
 
@@ -18,7 +37,8 @@ int status_of(int count, char** words, Invocation& invocation) {
   try {
     const Outcome outcome = parse_and_run(count, words, invocation);
     if (!outcome) tell(outcome.error().message);
-    return static_cast<int>(outcome.value_or(Exit::bad_input));
+    return static_cast<int>(
+        outcome.value_or(runs_a_command(count, words) ? Exit::own_failure : Exit::bad_input));
   } catch (const std::exception& error) {
     tell(formatted("internal error: {}", error.what()));
     return static_cast<int>(Exit::cannot_tell);
@@ -30,5 +50,6 @@ int status_of(int count, char** words, Invocation& invocation) {
 
 int main(int count, char** words) {
   keel::cli::Invocation invocation;
-  keel::cli::run_isolated([&] { return keel::cli::status_of(count, words, invocation); });
+  keel::cli::run_isolated([&] { return keel::cli::status_of(count, words, invocation); },
+                          keel::cli::runs_a_command(count, words));
 }

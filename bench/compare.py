@@ -69,6 +69,14 @@ def one_read(build: Path, root: Path) -> bool:
     return verdict("a power read, at most 3 times a pread", figures, ours <= 3 * bare)
 
 
+def sampler(gpukeel: str, root: Path) -> bool:
+    command = [gpukeel, "measure", "--root", str(root), "--for", "20", "-o", os.devnull]
+    start = time.perf_counter()
+    usage = os.wait4(os.posix_spawn(gpukeel, command, PLAIN), 0)[2]
+    share = (usage.ru_utime + usage.ru_stime) / (time.perf_counter() - start)
+    return verdict("the sampler on 8 GPUs, under 1% of a core", f"{share:.2%}, start included", share < 0.01)
+
+
 def scaling(gpukeel: str, few: Path, many: Path) -> bool:
     met = True
     for words in (["list"], ["list", "--json"], ["metric"], ["info"], ["ps"], ["pcie"]):
@@ -94,6 +102,7 @@ def main() -> int:
         results = [
             subprocess.run(inside, check=False).returncode == 0,
             one_read(build, few),
+            sampler(gpukeel, few),
             scaling(gpukeel, few, many),
         ]
     return 0 if all(results) else 1

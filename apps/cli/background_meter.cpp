@@ -71,10 +71,7 @@ Result<void> be_the_meter(Invocation& call, const MeasureOptions& options, const
   const auto measurement = Measurement::start(call, options);
   if (!measurement) ::unlink((path + ".lock").c_str());
   KEEL_TRY(measurement);
-  std::optional<energy::Summary> idle;
-  if (options.baseline) {
-    idle = (*measurement)->during("(idle)", [&] { waiter.wait_for_time(options.baseline); });
-  }
+  const std::optional<energy::Summary> idle = (*measurement)->baseline(waiter);
   energy::Summary summary = (*measurement)->during(id, [&] {
     (void)write_all(starter, "\n");
     waiter.wait_for_time(std::nullopt);

@@ -10,10 +10,6 @@
 namespace keel::cli {
 namespace {
 
-// Windows that are not the work itself.
-constexpr std::string_view idle_window = "(idle)";
-constexpr std::string_view warmup_window = "(warm-up)";
-
 std::string subject_of(const MeasureOptions& options) {
   if (options.pid) return formatted("PID {}", *options.pid);
   return options.command.empty() ? "measured" : std::string(last_component(options.command.front()));
@@ -47,10 +43,7 @@ Outcome measure_runs(Invocation& call, const MeasureOptions& options) {
   KEEL_TRY(measurement);
   // JSON on standard error must stand alone.
   const bool with_progress = options.warmups + options.repeats > 1 && (!options.json || options.output);
-  std::optional<energy::Summary> idle;
-  if (options.baseline) {
-    idle = (*measurement)->during(std::string(idle_window), [&] { waiter.wait_for_time(options.baseline); });
-  }
+  std::optional<energy::Summary> idle = (*measurement)->baseline(waiter);
 
   std::vector<energy::Summary> runs;
   std::optional<energy::Summary> last;

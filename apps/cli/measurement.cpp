@@ -63,6 +63,11 @@ Result<std::unique_ptr<Measurement>> Measurement::start(Invocation& call, const 
   return self;
 }
 
+std::optional<energy::Summary> Measurement::baseline(Waiter& waiter) {
+  if (!options_.baseline) return std::nullopt;
+  return during(std::string(idle_window), [&] { waiter.wait_for_time(options_.baseline); });
+}
+
 void Measurement::hear(std::span<const energy::Event> events) {
   const std::lock_guard lock(trace_mutex_);
   if (options_.plot) series_.add(events);

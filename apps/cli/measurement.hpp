@@ -5,10 +5,16 @@
 #include <set>
 
 #include "base/descriptor.hpp"
+#include "cli/child.hpp"
 #include "cli/measure_options.hpp"
 #include "energy/meter.hpp"
 
 namespace keel::cli {
+
+// Windows that are not the work itself. Replay knows them by these names, so they are part of the trace
+// format.
+inline constexpr std::string_view idle_window = "(idle)";
+inline constexpr std::string_view warmup_window = "(warm-up)";
 
 class Measurement {
  public:
@@ -23,6 +29,9 @@ class Measurement {
     meter_->end(id);
     return summary_of(id);
   }
+
+  // The idle window, if --baseline asks for one.
+  std::optional<energy::Summary> baseline(Waiter& waiter);
 
   // Stops sampling, writes the plot, and adds what else is to be said.
   void finish(energy::Summary& summary);

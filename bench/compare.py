@@ -13,7 +13,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-EMULATOR = [sys.executable, "-B", str(Path(__file__).resolve().parents[1] / "tests/support/emulated_root.py")]
+SUPPORT = Path(__file__).resolve().parents[1] / "tests/support"
+EMULATOR = [sys.executable, "-B", str(SUPPORT / "emulated_root.py")]
+IN_ROOT = [sys.executable, "-B", str(SUPPORT / "in_root.py")]
 # Debian's rocm-smi takes the first Python on the PATH, and a wrapper there would slow it unfairly.
 PLAIN = {"PATH": "/usr/bin:/bin"}
 ROUNDS = 21
@@ -97,8 +99,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         few, many = Path(folder, "8"), Path(folder, "80")
         for root in (few, many):
-            subprocess.run([*EMULATOR, "make", str(root), "--gpus", root.name], check=True)
-        inside = [*EMULATOR, "run", str(few), "--", sys.executable, "-B", __file__, str(build), "--mounted"]
+            subprocess.run([*EMULATOR, str(root), "--gpus", root.name], check=True)
+        inside = [*IN_ROOT, str(few), sys.executable, "-B", __file__, str(build), "--mounted"]
         results = [
             subprocess.run(inside, check=False).returncode == 0,
             one_read(build, few),

@@ -2,14 +2,13 @@
 
 import shutil
 import subprocess
-import sys
 
 import pytest
 
-from support import emulated_root
 from support.amd import add_device, brief, device_folder
 from support.harness import (
     COMMAND,
+    IN_ROOT,
     assert_snapshot_agrees,
     environment,
     flowing,
@@ -42,7 +41,7 @@ def test_emulated_machines(emulated, tmp_path, model, name, target, units, watts
 
 def test_a_tree_mounted_on_sys_reads_as_a_live_machine(emulated):
     root = emulated(2)
-    command = [sys.executable, emulated_root.__file__, "run", root, "--", COMMAND, "metric"]
+    command = [*IN_ROOT, root, COMMAND, "metric"]
     done = subprocess.run(command, capture_output=True, text=True, env=environment(), check=False)
     if done.returncode == 125:
         missing("user namespaces")

@@ -3,15 +3,14 @@
 import json
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from support import emulated_root
 from support.amd import add_device, assert_reads, brief, readings
 from support.harness import (
     COMMAND,
+    IN_ROOT,
     PROJECT,
     assert_snapshot_agrees,
     environment,
@@ -58,7 +57,7 @@ def live(emulated, nvml):
     ]
 
     def run(*arguments, **variables):
-        command = [sys.executable, emulated_root.__file__, "run", root, "--", COMMAND, *arguments, "--json"]
+        command = [*IN_ROOT, root, COMMAND, *arguments, "--json"]
         done = subprocess.run(
             command, capture_output=True, env=environment(**nvml | variables), timeout=60, check=False
         )

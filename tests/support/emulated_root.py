@@ -1,24 +1,14 @@
-"""Write a synthetic sysfs tree of an AMD GPU machine, or run a command on one.
+"""Write a synthetic sysfs tree of an AMD GPU machine; in_root.py runs a command on it.
 
-  emulated_root.py make DIR --gpus N [--model mi100|mi300x|rx7900xt] [--device-files]
-  emulated_root.py run DIR -- CMD...
+  emulated_root.py DIR --gpus N [--model mi100|mi300x|rx7900xt] [--device-files]
 
-`make` writes DIR/sys and DIR/dev. The layout follows the kernel's; the values
+It writes DIR/sys and DIR/dev. The layout follows the kernel's; the values
 are invented, fixed, and different for every GPU so that a mix-up shows. GPU i
 (in PCI order) draws base + i watts and is i degrees warmer than GPU 0.
-
-`run` gives CMD a private mount namespace: DIR/sys on /sys, and a small /dev
-with an empty /dev/shm and none of the host's GPUs. It needs root or
-unprivileged user namespaces. The files are ordinary ones: rewrite them in
-place, from inside or outside, to change what a running program reads.
-Exit status: CMD's; 125 if the namespace could not be set up, 126 or 127 if CMD
-could not be started.
 """
 
 import argparse
-import ctypes
 import os
-import signal
 import struct
 import sys
 
@@ -649,113 +639,29 @@ def make(directory, count, model_name="mi100", device_files=False):
     top.files(".", **{MARKER: f"synthetic root: {count} x {model_name}"})
 
 
-def enter_namespace(root):
-    clone_newns, clone_newuser = 0x20000, 0x10000000
-    ms_rdonly, ms_remount, ms_bind, ms_move, ms_rec, ms_private = 1, 0x20, 0x1000, 0x2000, 0x4000, 0x40000
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.mount.argtypes = [ctypes.c_char_p] * 3 + [ctypes.c_ulong, ctypes.c_char_p]
-
-    def check(result, what):
-        if result != 0:
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), what)
-
-    def mount(source, target, flags, fstype=b"none", options=None):
-        check(libc.mount(os.fsencode(source), os.fsencode(target), fstype, flags, options), f"mount {target}")
-
-    def bind_new(source, target):
-        if os.path.isdir(source):
-            os.mkdir(target)
-        else:
-            open(target, "x").close()
-        mount(source, target, ms_bind | ms_rec)
-
-    uid, gid = os.geteuid(), os.getegid()
-    check(libc.unshare(clone_newns | (clone_newuser if uid else 0)), "unshare")
-    if uid:
-        for name, text in (
-            ("setgroups", "deny"),
-            ("uid_map", f"{uid} {uid} 1"),
-            ("gid_map", f"{gid} {gid} 1"),
-        ):
-            with open(f"/proc/self/{name}", "w") as out:
-                out.write(text)
-    # Nothing below may run unless this succeeded: it is what keeps the mounts off the host.
-    mount("none", "/", ms_rec | ms_private)
-
-    # libc counts processors here, so this part stays the host's, read-only.
-    cpu = f"{root}/sys/devices/system/cpu"
-    mount("/sys/devices/system/cpu", cpu, ms_bind | ms_rec)
-    kept = os.statvfs(cpu).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)
-    mount("none", cpu, ms_remount | ms_bind | ms_rdonly | kept)
-    mount(f"{root}/sys", "/sys", ms_bind | ms_rec)
-
-    # The new /dev is put together on top of DIR/dev, whose entries stay reachable by descriptor.
-    stage = f"{root}/dev"
-    extras, covered = os.listdir(stage), os.open(stage, os.O_PATH)
-    mount("tmpfs", stage, 0, b"tmpfs", b"mode=755")
-    for name in extras:
-        bind_new(f"/proc/self/fd/{covered}/{name}", f"{stage}/{name}")
-    for name in ("null", "zero", "full", "random", "urandom", "tty", "pts", "ptmx"):
-        if os.path.exists(f"/dev/{name}") and name not in extras:
-            bind_new(f"/dev/{name}", f"{stage}/{name}")
-    for name, target in (("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")):
-        os.symlink(f"/proc/self/fd{target}", f"{stage}/{name}")
-    os.mkdir(f"{stage}/shm")
-    os.chmod(f"{stage}/shm", 0o1777)
-    mount(stage, "/dev", ms_move)
-
-
-def run(args, command):
-    root = os.path.realpath(args.dir)
-    if not os.path.isfile(os.path.join(root, MARKER)):
-        fail(f"{args.dir} has no {MARKER}; write it with `emulated-root make`", 125)
-    try:
-        enter_namespace(root)
-    except OSError as error:
-        fail(f"cannot set up the mount namespace: {error}", 125)
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    try:
-        os.execvp(command[0], command)
-    except OSError as error:
-        fail(f"{command[0]}: {error.strerror}", 127 if isinstance(error, FileNotFoundError) else 126)
-
-
 def fail(message, status):
     print(f"emulated-root: {message}", file=sys.stderr)
     sys.exit(status)
 
 
-def main(argv):
+def main():
     parser = argparse.ArgumentParser(
-        prog="emulated-root", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    verbs = parser.add_subparsers(dest="verb", required=True)
-    maker = verbs.add_parser("make", help="write a root into a new or empty directory")
-    maker.add_argument("dir")
-    maker.add_argument("--gpus", type=int, required=True, metavar="N", help=f"1 to {MOST_GPUS}")
-    maker.add_argument("--model", choices=MODELS, default="mi100")
-    maker.add_argument(
+    parser.add_argument("dir", help="a new or empty directory")
+    parser.add_argument("--gpus", type=int, required=True, metavar="N", help=f"1 to {MOST_GPUS}")
+    parser.add_argument("--model", choices=MODELS, default="mi100")
+    parser.add_argument(
         "--device-files",
         action="store_true",
         help="add empty ordinary files as /dev/kfd and /dev/dri/*, for ioctl mocks",
     )
-    runner = verbs.add_parser("run", help="run a command on a root", usage="emulated-root run DIR -- CMD...")
-    runner.add_argument("dir")
-    split = argv.index("--") if "--" in argv else len(argv)
-    args, command = parser.parse_args(argv[:split]), argv[split + 1 :]
-    if args.verb == "run":
-        if not command:
-            runner.error("no command after --")
-        run(args, command)
-    elif command:
-        maker.error("make takes no command")
-    else:
-        try:
-            make(args.dir, args.gpus, args.model, args.device_files)
-        except OSError as error:
-            fail(str(error), 1)
+    args = parser.parse_args()
+    try:
+        make(args.dir, args.gpus, args.model, args.device_files)
+    except OSError as error:
+        fail(str(error), 1)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
+IN_ROOT = [sys.executable, "-B", PROJECT / "tests/support/in_root.py"]
 BUILD = Path(os.environ.get("GPUKEEL_BUILD", PROJECT / "build/release"))
 COMMAND = BUILD / "bin/gpukeel"
 LIBRARY = BUILD / "lib/libgpukeel.so"

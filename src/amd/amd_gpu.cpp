@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "amd/details.hpp"
+#include "amd/health.hpp"
 #include "amd/kfd_usage.hpp"
 #include "amd/sensors.hpp"
 #include "base/strings.hpp"
@@ -34,6 +35,12 @@ class AmdBackend final : public gpu::Backend {
   gpu::Details details() override {
     gpu::Visit visit(presence_);
     return read_details(host_, visit, *kfd_, identity_);
+  }
+  gpu::Health health() override {
+    gpu::Visit visit(presence_);
+    gpu::Health health = read_health(host_, visit, *kfd_, identity_);
+    sensors_.count_links(visit, health);
+    return health;
   }
   gpu::Connections connections(const std::vector<PciAddress>& /*other_gpus*/) override {
     return kfd_connections(host_, *kfd_, identity_.device.address);

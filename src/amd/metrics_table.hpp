@@ -30,7 +30,7 @@ inline constexpr std::size_t largest_table = 4096;
   ROW(voltage_gfx) ROW(voltage_soc) ROW(voltage_mem) ROW(average_gfx_voltage) ROW(average_soc_voltage) \
   ROW(current_fan_speed) ROW(indep_throttle_status) \
   ROW(accumulation_counter) ROW(ppt_residency_acc) ROW(prochot_residency_acc) ROW(socket_thm_residency_acc) \
-  ROW(vr_thm_residency_acc) ROW(hbm_thm_residency_acc)
+  ROW(vr_thm_residency_acc) ROW(hbm_thm_residency_acc) ROW(xgmi_link_status)
 // clang-format on
 
 enum class Field : std::uint8_t {

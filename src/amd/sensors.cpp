@@ -110,4 +110,14 @@ gpu::Clocks Sensors::clocks(gpu::Visit& visit) {
   return clocks;
 }
 
+// A link that the board does not use has all bits set.
+void Sensors::count_links(gpu::Visit& visit, gpu::Health& health) {
+  LazyTable lazy(visit, *table_file_);
+  const auto& table = lazy.get();
+  for (std::size_t i = 0; table && i < table->count(Field::xgmi_link_status); ++i) {
+    const auto state = table->bits(Field::xgmi_link_status, i);
+    if (state && *state <= 1) gpu::add_to(*state == 1 ? health.links_up : health.links_down, 1);
+  }
+}
+
 }  // namespace keel::amd

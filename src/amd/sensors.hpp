@@ -17,6 +17,7 @@ class Sensors {
 
   void read(gpu::Visit& visit, std::span<const Metric> metrics, std::span<Reading> readings);
   gpu::Clocks clocks(gpu::Visit& visit);
+  void count_links(gpu::Visit& visit, gpu::Health& health);
 
  private:
   class LazyTable;

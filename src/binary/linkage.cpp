@@ -19,6 +19,11 @@ Result<Bytes> dynamic_texts(const Elf& elf, const DynamicTable& table) {
   return fail("its table for the dynamic loader is damaged");
 }
 
+Result<std::string> all_dynamic_texts(const Bytes& texts, const DynamicTable& table) {
+  const auto size = std::ranges::find(table.entries, DT_STRSZ, &Elf64_Dyn::d_tag);
+  return texts.head(size == table.entries.end() ? 0 : std::min(size->d_un.d_val, std::uint64_t{4} << 20U));
+}
+
 // No text in the runtime states its version, and a wheel's copy has none in its name. But symbols have
 // versions, and where two releases share the newest of those, the later one has more functions.
 std::optional<MajorMinor> hip_release_in(std::string_view texts, std::string_view soname) {
@@ -55,6 +60,8 @@ Result<Linkage> read_linkage(const Elf& elf, const DynamicTable& table, bool has
   Linkage linkage;
   linkage.machine = elf.header().e_machine;
   linkage.is_program = elf.header().e_type == ET_EXEC;
+  const auto stack = std::ranges::find(table.segments, Elf64_Word{PT_GNU_STACK}, &Elf64_Phdr::p_type);
+  linkage.wants_executable_stack = stack != table.segments.end() && (stack->p_flags & PF_X) != 0;
   for (const auto& [tag, value] : table.entries) {
     if (tag == DT_FLAGS_1) {
       linkage.no_default_folders = (value.d_val & DF_1_NODEFLIB) != 0;
@@ -68,15 +75,28 @@ Result<Linkage> read_linkage(const Elf& elf, const DynamicTable& table, bool has
     if (tag == DT_SONAME) linkage.soname = *text;
     if (!is_name) (tag == DT_RPATH ? linkage.rpath : linkage.runpath) = std::move(*text);
   }
-  const auto size = std::ranges::find(table.entries, DT_STRSZ, &Elf64_Dyn::d_tag);
   const bool is_runtime = is_hip_runtime(linkage.soname);
   const bool may_be_module = has_gpu_code && !linkage.is_program && !linkage.soname.starts_with("lib");
-  if (size == table.entries.end() || (!is_runtime && !may_be_module)) return linkage;
-  const auto all = texts->head(std::min(size->d_un.d_val, std::uint64_t{4} << 20U));
+  if (!is_runtime && !may_be_module) return linkage;
+  const auto all = all_dynamic_texts(*texts, table);
   KEEL_TRY(all);
   linkage.is_python_module = contains(*all, "PyInit_");
   if (is_runtime) linkage.hip_at_least = hip_release_in(*all, linkage.soname);
   return linkage;
+}
+
+Result<std::optional<std::uint64_t>> newest_symbol_version(const Elf& elf, std::string_view prefix) {
+  const auto table = read_dynamic_table(elf);
+  KEEL_TRY(table);
+  const auto all = dynamic_texts(elf, *table).and_then([&](const Bytes& texts) {
+    return all_dynamic_texts(texts, *table);
+  });
+  KEEL_TRY(all);
+  std::optional<std::uint64_t> newest;
+  for (const std::string_view text : split(*all, '\0')) {
+    if (text.starts_with(prefix)) newest = std::max(newest, parse_unsigned(text.substr(prefix.size())));
+  }
+  return newest;
 }
 
 }  // namespace keel::binary

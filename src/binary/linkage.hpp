@@ -12,6 +12,7 @@ struct Linkage {
   std::uint16_t machine = 0;
   bool is_program = false;
   bool no_default_folders = false;
+  bool wants_executable_stack = false;
   bool is_python_module = false;  // Looked for only where there is GPU code.
   std::string soname;
   std::optional<std::string> rpath, runpath;
@@ -27,5 +28,8 @@ struct DynamicTable {
 };
 Result<DynamicTable> read_dynamic_table(const Elf& elf);
 Result<Linkage> read_linkage(const Elf& elf, const DynamicTable& table, bool has_gpu_code);
+
+// Of the symbol versions that it defines or needs, the highest number after `prefix`: 30 for "GLIBCXX_3.4.".
+Result<std::optional<std::uint64_t>> newest_symbol_version(const Elf& elf, std::string_view prefix);
 
 }  // namespace keel::binary

@@ -161,6 +161,17 @@ struct Clocks {
   std::optional<Residency> residency;
 };
 
+// What the driver knows of wear and damage, beside the counts in Ecc.
+struct Health {
+  Count pages_retired;         // Or rows that were remapped, after uncorrectable errors.
+  bool pages_pending = false;  // Some stay in use until the next reset.
+  bool pages_unfixable = false;
+  Count links_up, links_down;  // XGMI or NVLink.
+  Count hive;                  // The GPUs of one hive reach each other by XGMI.
+  std::map<Metric, double> critical_temperatures;
+  bool narrows_when_idle = false;  // The driver itself takes lanes of the PCIe link down.
+};
+
 // For one thread at a time. Any call may block for good, and none wakes a sleeping GPU.
 class Backend {
  public:
@@ -173,6 +184,7 @@ class Backend {
   virtual void read(std::span<const Metric> metrics, std::span<Reading> readings) = 0;
   virtual Clocks clocks();
   virtual Details details() { return {}; }
+  virtual Health health() { return {}; }
   virtual Connections connections(const std::vector<PciAddress>& /*other_gpus*/) { return {}; }
   virtual tl::expected<std::vector<Client>, Why> clients() { return {}; }
 };

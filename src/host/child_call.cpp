@@ -18,7 +18,6 @@
 namespace keel::host {
 namespace {
 
-constexpr std::chrono::seconds longest_child_call{60};
 constexpr char end_of_answer = '\0';
 
 // It keeps none of the parent's descriptors or handlers, prints nothing, and leaves no core file.
@@ -45,9 +44,9 @@ constexpr char end_of_answer = '\0';
 }
 
 // Tells whether the writer finished or went away in time.
-bool read_in_time(int descriptor, std::string& text) {
+bool read_in_time(int descriptor, std::string& text, std::chrono::milliseconds limit) {
   using Clock = std::chrono::steady_clock;
-  const auto end = Clock::now() + longest_child_call;
+  const auto end = Clock::now() + limit;
   std::array<char, 4096> buffer;
   while (!text.ends_with(end_of_answer)) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now()).count();
@@ -73,7 +72,8 @@ int end_child(pid_t child) {
 
 }  // namespace
 
-OrErrno<Result<std::string>> call_in_child(const std::function<std::string()>& work) {
+OrErrno<Result<std::string>> call_in_child(const std::function<std::string()>& work,
+                                           std::chrono::milliseconds limit) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return errno_of(errno);
   const Descriptor reader(ends[0]);
@@ -84,7 +84,7 @@ OrErrno<Result<std::string>> call_in_child(const std::function<std::string()>& w
   if (child == 0) be_the_child(work, writer.get(), parent);
   writer = Descriptor();
   std::string text;
-  const bool in_time = read_in_time(reader.get(), text);
+  const bool in_time = read_in_time(reader.get(), text, limit);
   const int status = end_child(child);
   if (!in_time) return errno_of(ETIMEDOUT);
   if (text.ends_with(end_of_answer)) return Result<std::string>(text.substr(0, text.size() - 1));

@@ -58,6 +58,20 @@ OrErrno<std::string> read_link(int folder, const char* name) {
   return std::string(target.data(), static_cast<std::size_t>(size));
 }
 
+// Each read gives one record, and EAGAIN stands for the end. EPIPE says that some were overwritten meanwhile.
+OrErrno<std::string> read_kernel_records(const Descriptor& file) {
+  std::string records;
+  std::array<char, 2 * page> buffer;
+  while (records.size() < largest_file) {
+    const auto count = read_some(file.get(), buffer);
+    if (!count && count.error() == EPIPE) continue;
+    if (!count && count.error() != EAGAIN) return errno_of(count.error());
+    if (count.value_or(0) == 0) break;
+    records.append(buffer.data(), *count);
+  }
+  return records;
+}
+
 Kind kind_in(const struct stat& about) {
   return S_ISDIR(about.st_mode) ? Kind::directory : S_ISLNK(about.st_mode) ? Kind::link : Kind::file;
 }
@@ -152,6 +166,7 @@ OrErrno<Descriptor> DirectoryHost::open_by_walking(std::string_view path, int fl
 OrErrno<std::string> DirectoryHost::read(std::string_view path) {
   const auto file = open(path, for_reading);
   KEEL_TRY(file);
+  if (path == "dev/kmsg") return read_kernel_records(*file);
   if (path.starts_with("sys/")) {
     // sysfs gives all of a short file at once, so a second call would only confirm the end.
     std::array<char, page> buffer;
@@ -201,6 +216,12 @@ OrErrno<Kind> DirectoryHost::kind(std::string_view path) {
   struct stat about{};
   if (::fstat(file->get(), &about) != 0) return errno_of(errno);
   return kind_in(about);
+}
+
+std::optional<std::string> DirectoryHost::folder() {
+  if (origin() == Origin::live) return "";
+  const auto path = read_link(AT_FDCWD, formatted("/proc/self/fd/{}", root_.get()).c_str());
+  return path ? std::optional(*path == "/" ? "" : *path) : std::nullopt;
 }
 
 std::unique_ptr<File> DirectoryHost::file(std::string path) {

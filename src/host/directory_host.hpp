@@ -20,6 +20,7 @@ class DirectoryHost : public Host {
   OrErrno<Kind> kind(std::string_view path) override;
   std::unique_ptr<File> file(std::string path) override;
   Pass begin_pass() override { return {renames_.nothing_changed()}; }
+  std::optional<std::string> folder() override;
 
  private:
   class KeptFile;

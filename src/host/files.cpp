@@ -58,6 +58,17 @@ OrErrno<Files::About> Files::about(const std::string& path) const {
   return About{S_ISREG(status.st_mode), S_ISDIR(status.st_mode), {status.st_dev, status.st_ino}};
 }
 
+// The kernel answers this for a container's device rules and SELinux too.
+OrErrno<Files::Access> Files::access(const std::string& path) const {
+  const auto place = reachable(path);
+  KEEL_TRY(place);
+  struct stat status{};
+  if (::stat(place->c_str(), &status) != 0) return errno_of(errno);
+  const int refusal = ::access(place->c_str(), R_OK | W_OK) == 0 ? 0 : errno;
+  return Access{status.st_mode & 0777U, status.st_gid, refusal,
+                status.st_gid == ::getgid() || ::group_member(status.st_gid) != 0};
+}
+
 OrErrno<std::vector<Entry>> Files::list(const std::string& path) const {
   const auto place = reachable(path);
   KEEL_TRY(place);
@@ -118,6 +129,8 @@ Result<archive::Bytes> open_stream(const std::string& path) {
   if (content.error() != EFBIG) return fail("{}", describe_errno(content.error()));
   return fail("a pipe may bring at most {} MiB; save it to a file", largest_piped_input >> 20U);
 }
+
+std::uint64_t own_user_id() { return ::getuid(); }
 
 std::string process_folder(std::uint64_t pid) { return formatted("/proc/{}", pid); }
 

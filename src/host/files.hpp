@@ -15,6 +15,12 @@ class Files {
     std::pair<std::uint64_t, std::uint64_t> id;
   };
 
+  struct Access {
+    std::uint64_t mode = 0, group = 0;
+    int refusal = 0;  // The errno that opening it to read and write would give.
+    bool in_group = false;
+  };
+
   // `root` is absolute and has no slash at its end; empty for this machine's own.
   explicit Files(std::string root = "") : root_(std::move(root)) {}
 
@@ -26,6 +32,8 @@ class Files {
   // Absolute, and without links, "." or "..". The file exists.
   OrErrno<std::string> real(const std::string& path) const;
   OrErrno<About> about(const std::string& path) const;
+  // For this process, found out without opening the file.
+  OrErrno<Access> access(const std::string& path) const;
   bool is_file(const std::string& path) const { return about(path).value_or(About()).regular; }
   bool is_folder(const std::string& path) const { return about(path).value_or(About()).directory; }
   // In the order of the names.
@@ -46,6 +54,8 @@ class Files {
 // Standard input, or a pipe by its name. What cannot be read at an offset is held in memory.
 inline constexpr std::size_t largest_piped_input = std::size_t{1} << 30U;
 Result<archive::Bytes> open_stream(const std::string& path);
+
+std::uint64_t own_user_id();
 
 // A process's folder in /proc.
 std::string process_folder(std::uint64_t pid);

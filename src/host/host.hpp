@@ -74,6 +74,8 @@ class Host {
   virtual std::unique_ptr<File> file(std::string path);
   // Tells Files whether a descriptor that they kept still stands for its path.
   virtual Pass begin_pass() { return {}; }
+  // Where its files lie, as Files takes a root. Nothing for a recording.
+  virtual std::optional<std::string> folder() { return std::nullopt; }
 
   bool exists(std::string_view path) { return kind(path).has_value(); }
   // Whether a file's absence below this top folder means that the machine lacks it.

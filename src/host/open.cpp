@@ -1,6 +1,7 @@
 #include "host/open.hpp"
 
 #include <fcntl.h>
+#include <sys/utsname.h>
 
 #include <cstdlib>
 #include <utility>
@@ -77,6 +78,19 @@ Result<Snapshot> open_snapshot(const std::string& path) {
   auto snapshot = read_snapshot(archive::source_of_descriptor(file->get()));
   if (!snapshot) return fail("cannot use {}: {}", input_name(path), snapshot.error().message);
   return snapshot;
+}
+
+text::Anonymizer knowing_own_names() {
+  text::Anonymizer anonymizer;
+  for (const char* name : {"USER", "LOGNAME", "SUDO_USER", "HOME"}) {
+    if (const char* value = ::secure_getenv(name)) anonymizer.add_name(last_component(value));
+  }
+  if (utsname names{}; ::uname(&names) == 0) {
+    std::string_view whole = names.nodename;
+    anonymizer.add_name(whole);
+    anonymizer.add_name(take_until(whole, '.'));
+  }
+  return anonymizer;
 }
 
 Result<std::shared_ptr<Host>> open_host(const std::optional<std::string>& root) {

@@ -9,6 +9,8 @@ inline constexpr int clock_rate = 5, memory_clock_rate = 60, multiprocessor_coun
                      pci_device = 68, pci_domain = 69;
 // Where gcnArchName lies in hipDeviceProp_t. From HIP 6 on, the new layout has a function of its own.
 inline constexpr std::size_t old_target_offset = 396, new_target_offset = 1160, properties_room = 8192;
+
+inline constexpr int host_to_device = 1, device_to_host = 2;  // Of hipMemcpyKind.
 }  // namespace keel::host::hip
 
 namespace keel::host::hsa {

@@ -18,13 +18,21 @@ namespace {
 struct RuntimeLibrary {
   std::string_view stem;
   std::vector<std::string_view> suffixes;
-  std::string (*probe)(void*);
+  std::function<std::string(void*)> probe;
   std::string home;  // Where it may be without the loader knowing.
 };
 
 std::string variable_or(const char* name, const char* otherwise) {
   const char* value = ::secure_getenv(name);
   return value != nullptr ? value : otherwise;
+}
+
+RuntimeLibrary library_of_runtime(std::string_view name) {
+  if (name != "hip") return {"libcuda", {".so.1"}, probe_cuda, "/usr/lib/wsl/lib"};
+  return {"libamdhip64",
+          {".so.7", ".so.6", ".so.5", ".so"},
+          probe_hip,
+          variable_or("ROCM_PATH", "/opt/rocm") + "/lib"};
 }
 
 // The user's own folders come before any other version elsewhere.
@@ -119,16 +127,17 @@ void* already_loaded(const RuntimeLibrary& runtime) {
 
 }  // namespace
 
+std::string with_runtime(std::string_view name, std::function<std::string(void*)> work) {
+  RuntimeLibrary runtime = library_of_runtime(name);
+  runtime.probe = std::move(work);
+  return load_and_probe(runtime, places_of(runtime));
+}
+
 OrErrno<std::string> read_runtime_file(std::string_view path) {
   std::string_view scope = last_component(path);
   const std::string_view name = take_until(scope, '-');
   if (name != "hip" && name != "cuda") return errno_of(ENOENT);
-  const RuntimeLibrary runtime = name == "hip"
-                                     ? RuntimeLibrary{"libamdhip64",
-                                                      {".so.7", ".so.6", ".so.5", ".so"},
-                                                      probe_hip,
-                                                      variable_or("ROCM_PATH", "/opt/rocm") + "/lib"}
-                                     : RuntimeLibrary{"libcuda", {".so.1"}, probe_cuda, "/usr/lib/wsl/lib"};
+  const RuntimeLibrary runtime = library_of_runtime(name);
   const std::unique_ptr<void, int (*)(void*)> loaded(already_loaded(runtime), ::dlclose);
   if (!loaded) return probe_in_child(runtime, scope == "all");
   if (scope != "here") {

@@ -10,6 +10,7 @@
 // GPUs.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -19,5 +20,9 @@ namespace keel::host {
 
 inline bool is_runtime_file(std::string_view path) { return path.starts_with("runtime/"); }
 OrErrno<std::string> read_runtime_file(std::string_view path);
+
+// Loads "hip" or "cuda" for good, so only for a child process. Gives what `work` makes of dlopen's handle, a
+// "failure" line, or nothing if it is not installed.
+std::string with_runtime(std::string_view name, std::function<std::string(void*)> work);
 
 }  // namespace keel::host

@@ -1,7 +1,5 @@
 #include "host/runtime_probe.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -10,6 +8,7 @@
 
 #include "base/format.hpp"
 #include "host/runtime_api.hpp"
+#include "host/symbols.hpp"
 
 namespace keel::host {
 namespace {
@@ -21,8 +20,7 @@ class Probe {
 
   template <class... Args>
   int call(const char* name, Args... arguments) const {
-    auto* const function = reinterpret_cast<int (*)(Args...)>(::dlsym(library_, name));
-    return function == nullptr ? -1 : function(arguments...);
+    return call_by_name(library_, name, arguments...);
   }
 
   template <class Value>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "identity/visibility.hpp"
+#include "machine/surroundings.hpp"
 
 namespace keel::identity {
 namespace {
@@ -37,20 +38,13 @@ std::string why_not_driven(const gpu::Identity& gpu) {
   return gpu.device.driver ? "it is bound to " + *gpu.device.driver : "it has no driver";
 }
 
-// An empty dev/ in a folder or recording says nothing about the machine's.
-bool shows_device_files(host::Host& host) {
-  return host.origin() == host::Origin::live ||
-         std::ranges::any_of(std::array{"dev/null", "dev/kfd", "dev/dri"},
-                             [&](const char* path) { return host.exists(path); });
-}
-
 std::optional<Hidden> unreachable(host::Host& host, const gpu::Identity& gpu, const Unit& unit) {
   if (!unit.partition) {
     return gpu.device.driver == "amdgpu" ? Hidden{unit, "kfd", "KFD shows no node for it"}
                                          : Hidden{unit, "driver", why_not_driven(gpu)};
   }
   // On WSL there is no KFD node, and no file of it to miss.
-  if (!gpu.partitions[*unit.partition].kfd_node || !shows_device_files(host)) return std::nullopt;
+  if (!gpu.partitions[*unit.partition].kfd_node || !machine::shows_device_files(host)) return std::nullopt;
   std::vector<std::string> nodes{"dev/kfd"};
   if (const auto minor = gpu.partitions[*unit.partition].render_minor) {
     nodes.push_back(formatted("dev/dri/renderD{}", *minor));

@@ -190,6 +190,7 @@ Processes find_processes(const Machine& machine, const Selection& chosen) {
       machine.ask(chosen, [](gpu::Backend& backend, const gpu::Identity&) { return backend.clients(); });
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     const auto clients = answers[i].value_or(tl::unexpected(Why::timed_out));
+    found.has_compute_clients &= clients || clients.error() == Why::asleep;
     if (clients) {
       for (const gpu::Client& client : *clients) ledger.add_compute_client(chosen[i], client, nodes);
     } else if (clients.error() != Why::asleep) {
@@ -198,6 +199,8 @@ Processes find_processes(const Machine& machine, const Selection& chosen) {
     }
   }
   ledger.add_drm_clients(nodes);
+  found.has_graphics_clients =
+      nodes.recorded && !nodes.some_late && !nodes.some_refused && !found.in_pid_namespace;
   found.processes = ledger.processes();
   for (Process& process : found.processes) add_name(host, process);
 

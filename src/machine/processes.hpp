@@ -25,7 +25,9 @@ struct Process {
 struct Processes {
   std::vector<Process> processes;  // By GPU, then by process.
   bool in_pid_namespace = false;
-  std::vector<std::string> notes;  // What may be missing, and why.
+  bool has_compute_clients = true;    // Whether every GPU's driver listed its own.
+  bool has_graphics_clients = false;  // Whether every process of the machine could be inspected.
+  std::vector<std::string> notes;     // What may be missing, and why.
 };
 
 Processes find_processes(const Machine& machine, const Selection& chosen);

@@ -101,6 +101,12 @@ bool in_container(host::Host& host) {
 
 bool in_wsl(host::Host& host) { return host.exists("dev/dxg"); }
 
+bool shows_device_files(host::Host& host) {
+  return host.origin() == host::Origin::live ||
+         std::ranges::any_of(std::array{"dev/null", "dev/kfd", "dev/dri"},
+                             [&](const char* path) { return host.exists(path); });
+}
+
 std::optional<std::string> hypervisor(host::Host& host) {
   const std::string maker = host.text("sys/class/dmi/id/sys_vendor").value_or("");
   for (const std::string_view name : {"QEMU", "VMware", "Xen", "Parallels"}) {

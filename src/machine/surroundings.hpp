@@ -13,6 +13,8 @@ namespace keel::machine {
 bool in_pid_namespace(host::Host& host);
 bool in_container(host::Host& host);
 bool in_wsl(host::Host& host);
+// An empty dev/ in a folder or recording says nothing about the machine's.
+bool shows_device_files(host::Host& host);
 // "QEMU", "VMware"; nothing on bare metal or where it does not show.
 std::optional<std::string> hypervisor(host::Host& host);
 

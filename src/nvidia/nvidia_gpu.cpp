@@ -36,6 +36,11 @@ class NvmlBackend final : public gpu::Backend {
     return details;
   }
 
+  gpu::Health health() override {
+    gpu::Visit visit(presence_);
+    return read_health({visit, folder_});
+  }
+
   gpu::Connections connections(const std::vector<PciAddress>& other_gpus) override {
     gpu::Visit visit(presence_);
     // Asking about a pair opens the other GPU too.

@@ -146,6 +146,24 @@ gpu::Details read_details(const NvmlDevice& device, const gpu::Identity& identit
   return details;
 }
 
+// From Ampere on, rows are remapped in place of pages being retired.
+gpu::Health read_health(const NvmlDevice& device) {
+  gpu::Health health;
+  gpu::add_to(health.pages_retired, device.number("pages_retired"));
+  gpu::add_to(health.pages_retired, device.number("rows_remapped"));
+  health.pages_pending = device.number("pages_pending") > 0 || device.number("rows_pending") > 0;
+  health.pages_unfixable = device.number("rows_failed") > 0;
+  for (unsigned link = 0; link < most_nvlinks; ++link) {
+    if (const Count state = device.number(formatted("nvlink_state.{}", link))) {
+      gpu::add_to(*state == 1 ? health.links_up : health.links_down, 1);
+    }
+  }
+  if (const Count limit = device.number("temperature_slowdown"); limit > 0) {
+    health.critical_temperatures[Metric::temperature_edge] = static_cast<double>(*limit);
+  }
+  return health;
+}
+
 gpu::Connections read_connections(const NvmlDevice& device, const std::vector<PciAddress>& other_gpus) {
   gpu::Connections connections;
   connections.pcie_generation = device.number("pcie_generation");

@@ -222,6 +222,9 @@ std::optional<std::string> Loader::find_installed(std::string_view stem) const {
       return files.rooted(cached.path);
     }
   }
+  for (const std::string& folder : cache_.empty() ? default_folders(EM_X86_64) : std::vector<std::string>()) {
+    if (auto path = in_folder(folder)) return path;
+  }
   return in_folder(files.rooted(collector_.variable("ROCM_PATH").value_or("/opt/rocm") + "/lib"));
 }
 

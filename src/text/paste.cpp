@@ -15,36 +15,6 @@ constexpr std::size_t not_found = std::string_view::npos;
 // Bounds each look ahead, which keeps the whole linear.
 constexpr std::size_t longest_markup = 200;
 
-// Windows PowerShell redirects output as UTF-16. Without a mark, its zero bytes give it away.
-std::optional<bool> utf16_is_big_endian(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe")) return false;
-  if (bytes.starts_with("\xfe\xff")) return true;
-  const std::string_view start = bytes.substr(0, 512);
-  std::array<std::size_t, 2> zeros{};
-  for (std::size_t i = 0; i < start.size(); ++i) zeros[i % 2] += start[i] == '\0' ? 1U : 0U;
-  const auto [few, many] = std::minmax(zeros[0], zeros[1]);
-  if (many * 3 <= start.size() || few * 8 > many) return std::nullopt;
-  return zeros[0] > zeros[1];
-}
-
-std::string utf8_of_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit_at = [&](std::size_t at) -> char32_t {
-    if (at + 1 >= bytes.size()) return 0;
-    const auto byte = [&](std::size_t i) { return char32_t{static_cast<unsigned char>(bytes[at + i])}; };
-    return big_endian ? byte(0) << 8U | byte(1) : byte(1) << 8U | byte(0);
-  };
-  std::string out;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t character = unit_at(at);
-    if (character >> 10U == 0x36 && unit_at(at + 2) >> 10U == 0x37) {
-      at += 2;
-      character = 0x10000 + ((character & 0x3ffU) << 10U | (unit_at(at) & 0x3ffU));
-    }
-    append_utf8(out, character >> 11U == 0x1b ? U'\ufffd' : character);
-  }
-  return out;
-}
-
 // A mail saved as it was sent.
 std::string without_quoted_printable(std::string_view text) {
   std::string out;
@@ -213,6 +183,36 @@ bool is_double_spaced(std::string_view text) {
 }
 
 }  // namespace
+
+// Windows PowerShell redirects output as UTF-16. Without a mark, its zero bytes give it away.
+std::optional<bool> utf16_is_big_endian(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xfe")) return false;
+  if (bytes.starts_with("\xfe\xff")) return true;
+  const std::string_view start = bytes.substr(0, 512);
+  std::array<std::size_t, 2> zeros{};
+  for (std::size_t i = 0; i < start.size(); ++i) zeros[i % 2] += start[i] == '\0' ? 1U : 0U;
+  const auto [few, many] = std::minmax(zeros[0], zeros[1]);
+  if (many * 3 <= start.size() || few * 8 > many) return std::nullopt;
+  return zeros[0] > zeros[1];
+}
+
+std::string utf8_of_utf16(std::string_view bytes, bool big_endian) {
+  const auto unit_at = [&](std::size_t at) -> char32_t {
+    if (at + 1 >= bytes.size()) return 0;
+    const auto byte = [&](std::size_t i) { return char32_t{static_cast<unsigned char>(bytes[at + i])}; };
+    return big_endian ? byte(0) << 8U | byte(1) : byte(1) << 8U | byte(0);
+  };
+  std::string out;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    char32_t character = unit_at(at);
+    if (character >> 10U == 0x36 && unit_at(at + 2) >> 10U == 0x37) {
+      at += 2;
+      character = 0x10000 + ((character & 0x3ffU) << 10U | (unit_at(at) & 0x3ffU));
+    }
+    append_utf8(out, character >> 11U == 0x1b ? U'\ufffd' : character);
+  }
+  return out;
+}
 
 std::string clean_paste(std::string_view bytes) {
   const auto big_endian = utf16_is_big_endian(bytes);

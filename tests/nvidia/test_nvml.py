@@ -104,6 +104,12 @@ def test_our_declarations_are_nvidias(header):
         "clock_video": "NVML_CLOCK_VIDEO",
         "max_clock_sm": "NVML_CLOCK_SM",
         "max_clock_memory": "NVML_CLOCK_MEM",
+        "pages_retired": "NVML_FI_DEV_RETIRED_DBE",
+        "pages_pending": "NVML_FI_DEV_RETIRED_PENDING",
+        "rows_remapped": "NVML_FI_DEV_REMAPPED_UNC",
+        "rows_pending": "NVML_FI_DEV_REMAPPED_PENDING",
+        "rows_failed": "NVML_FI_DEV_REMAPPED_FAILURE",
+        "temperature_slowdown": "NVML_TEMPERATURE_THRESHOLD_SLOWDOWN",
     }
     for file, constant in arguments.items():
         lines.append(

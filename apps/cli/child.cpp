@@ -27,7 +27,12 @@ Waiter::Waiter() {
   ::pthread_sigmask(SIG_BLOCK, &taken_, &before_);
 }
 
-OrErrno<pid_t> Waiter::start(const std::vector<std::string>& words) const {
+OrErrno<pid_t> Waiter::start(const std::vector<std::string>& words, std::optional<int> output) const {
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (output) ::posix_spawn_file_actions_adddup2(&actions, *output, stream);
+  }
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
   sigset_t defaults;
@@ -40,7 +45,7 @@ OrErrno<pid_t> Waiter::start(const std::vector<std::string>& words) const {
   const auto spawn = [&](std::vector<std::string> line) {
     std::vector<char*> pointers(line.size() + 1);
     std::ranges::transform(line, pointers.begin(), [](std::string& word) { return word.data(); });
-    return ::posix_spawnp(&child, pointers.front(), nullptr, &attributes, pointers.data(), environ);
+    return ::posix_spawnp(&child, pointers.front(), &actions, &attributes, pointers.data(), environ);
   };
   int code = spawn(words);
   if (code == ENOEXEC) {  // A script without a first line that names its shell, which env would run too.
@@ -49,6 +54,7 @@ OrErrno<pid_t> Waiter::start(const std::vector<std::string>& words) const {
     code = spawn(line);
   }
   ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
   return code == 0 ? OrErrno<pid_t>(child) : errno_of(code);
 }
 

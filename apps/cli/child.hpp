@@ -20,13 +20,17 @@ class Waiter {
   Waiter();
 
   // The errno if the command cannot be started. It inherits streams, environment and ignored signals.
-  OrErrno<pid_t> start(const std::vector<std::string>& words) const;
+  // With `output`, both of its output streams go there.
+  OrErrno<pid_t> start(const std::vector<std::string>& words, std::optional<int> output = std::nullopt) const;
   // Passes signals on until it ends. Gives its exit status, or 128 and the signal that ended it.
   int wait_for_child(pid_t child);
 
   // These end early on a signal.
   void wait_for_time(std::optional<std::chrono::nanoseconds> time);
   void wait_for_process(pid_t process, std::optional<std::chrono::nanoseconds> at_most);
+
+  // From here on, signals end this process again.
+  void let_signals_through() const { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
   // The first signal that asked for an end.
   std::optional<int> interruption() const { return interruption_; }

@@ -56,6 +56,7 @@ Command snapshot_command();
 Command measure_command();
 Command check_command();
 Command map_command();
+Command doctor_command();
 Command patch_command();
 
 // Those of every command.
@@ -70,6 +71,7 @@ class Invocation {
  public:
   std::map<std::string, std::vector<std::string>> options;  // By key; only those that were given.
   std::vector<std::string> operands;
+  std::optional<std::vector<std::string>> command_words;  // The doctor's: what follows "--".
 
   bool has(const std::string& key) const { return options.contains(key); }
   std::optional<std::string> value(const std::string& key) const;

@@ -9,28 +9,40 @@ namespace keel::cli {
 namespace {
 
 // Known before the arguments are parsed, as it decides how signals and errors are treated.
-bool runs_a_command(int count, char** words) {
+std::string_view command_named(int count, char** words) {
   for (int i = 1; i < count; ++i) {
     const std::string_view word = words[i];
-    if (!word.starts_with('-')) return word == "measure";
+    if (!word.starts_with('-')) return word;
     const auto takes_the_next = [&](const Option& option) {
       return option.takes != Option::Takes::nothing && std::ranges::count(split(option.names, ','), word) > 0;
     };
     if (std::ranges::any_of(common_options(), takes_the_next)) ++i;
   }
-  return false;
+  return {};
+}
+
+char** end_of_options(int count, char** words) {
+  return std::find(words, words + count, std::string_view("--"));
+}
+
+bool runs_a_command(int count, char** words) {
+  const std::string_view name = command_named(count, words);
+  return name == "measure" || (name == "doctor" && end_of_options(count, words) != words + count);
 }
 
 Outcome parse_and_run(int count, char** words, Invocation& invocation) {
-  const std::vector commands{list_command(),    info_command(),     metric_command(), ps_command(),
-                             pcie_command(),    map_command(),      check_command(),  support_command(),
-                             measure_command(), snapshot_command(), patch_command()};
-  // All after "--" is the measured command's, whatever it looks like.
-  char** const end =
-      runs_a_command(count, words) ? std::find(words, words + count, std::string_view("--")) : words + count;
+  const std::vector commands{list_command(),    doctor_command(),  info_command(),     metric_command(),
+                             ps_command(),      pcie_command(),    map_command(),      check_command(),
+                             support_command(), measure_command(), snapshot_command(), patch_command()};
+  // All after "--" is another command's, whatever it looks like.
+  char** const end = runs_a_command(count, words) ? end_of_options(count, words) : words + count;
   const auto command = parse_arguments(static_cast<int>(end - words), words, commands, invocation);
   KEEL_TRY(command);
-  if (end != words + count) invocation.operands.insert(invocation.operands.end(), end + 1, words + count);
+  if (end != words + count) {
+    auto& place =
+        command_named(count, words) == "doctor" ? invocation.command_words.emplace() : invocation.operands;
+    place.insert(place.end(), end + 1, words + count);
+  }
   return *command == nullptr ? Exit::fine : (*command)->run(invocation);
 }
 
@@ -39,7 +51,7 @@ int status_of(int count, char** words, Invocation& invocation) {
     const Outcome outcome = parse_and_run(count, words, invocation);
     if (!outcome) tell(outcome.error().message);
     return static_cast<int>(
-        outcome.value_or(runs_a_command(count, words) ? Exit::own_failure : Exit::bad_input));
+        outcome.value_or(command_named(count, words) == "measure" ? Exit::own_failure : Exit::bad_input));
   } catch (const std::exception& error) {
     tell(formatted("internal error: {}", error.what()));
     return static_cast<int>(Exit::cannot_tell);

@@ -2,6 +2,8 @@
 
 #include "base/user_file.hpp"
 #include "cli/command.hpp"
+#include "doctor/from_machine.hpp"
+#include "doctor/survey.hpp"
 #include "host/open.hpp"
 #include "identity/atlas.hpp"
 #include "machine/recording.hpp"
@@ -37,9 +39,15 @@ Result<host::Snapshot> take_snapshot(const Invocation& call) {
   const auto deadline = call.deadline();
   KEEL_TRY(deadline);
   return call.open_host().map([&](const auto& host) {
-    return machine::record(host, *deadline, call.has("--mask-uuids"), [](const machine::Machine& machine) {
-      draw_atlas(machine, identity::Route::automatic);
-    });
+    host::Snapshot snapshot =
+        machine::record(host, *deadline, call.has("--mask-uuids"), [](const machine::Machine& machine) {
+          doctor::Facts facts;
+          doctor::add_gpus(facts, machine);
+          draw_atlas(machine, identity::Route::automatic);
+        });
+    (void)snapshot.files->add(doctor::survey_path,
+                              {host::Kind::file, doctor::survey_to_record(host, *deadline)});
+    return snapshot;
   });
 }
 

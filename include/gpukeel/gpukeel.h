@@ -149,6 +149,10 @@ gpukeel_status gpukeel_map_json(gpukeel_machine* machine, char** json);
 gpukeel_status gpukeel_pcie_json(gpukeel_machine* machine, char** json);
 /* The same for `size` bytes of pasted lspci or dmesg text. GPUKEEL_BAD_INPUT if they hold neither. */
 gpukeel_status gpukeel_pcie_text_json(const char* text, size_t size, char** json);
+/* What `gpukeel doctor --json` prints; docs/doctor.md has the fields. It judges the machine, `size` bytes of
+ * pasted text, or both together; one of the two may be NULL. A fault that it finds is no failure of the call.
+ */
+gpukeel_status gpukeel_doctor_json(gpukeel_machine* machine, const char* text, size_t size, char** json);
 /* What `gpukeel support --json` prints; docs/support.md has the fields. `names` are GPUs and libraries, as
  * the command takes them, and `rocm` is a release such as "6.4.1". With a machine it is the answer of --here.
  * Any of the three may be NULL; all three give the whole matrix. GPUKEEL_BAD_INPUT for an unknown name. */

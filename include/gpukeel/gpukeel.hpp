@@ -155,6 +155,12 @@ class Machine {
     return detail::document([&](char** json) { return gpukeel_pcie_json(handle(), json); });
   }
 
+  // What `gpukeel doctor --json` prints, perhaps joined with a program's output.
+  std::string doctor_json(std::string_view text = {}) const {
+    return detail::document(
+        [&](char** json) { return gpukeel_doctor_json(handle(), text.data(), text.size(), json); });
+  }
+
   // What `gpukeel support NAMES --here --json` prints.
   std::string support_json(const std::string& names = "", const std::string& rocm = "") const {
     return detail::support_document(handle(), names, rocm);
@@ -182,6 +188,13 @@ class Machine {
 inline std::string pcie_text_json(std::string_view text) {
   return detail::document(
       [&](char** json) { return gpukeel_pcie_text_json(text.data(), text.size(), json); });
+}
+
+// What the doctor finds in pasted text alone.
+inline std::string doctor_text_json(std::string_view text) {
+  return detail::document([&](char** json) {
+    return gpukeel_doctor_json(nullptr, text.empty() ? "" : text.data(), text.size(), json);
+  });
 }
 
 // Which libraries support the GPUs named, from the table alone. Without names, the whole matrix.

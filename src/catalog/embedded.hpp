@@ -8,6 +8,12 @@ namespace keel::catalog {
 
 std::string_view amd_models();
 std::string_view cuda_releases();
+std::string_view doctor_causes();
+std::string_view doctor_cures();
+std::string_view doctor_distributions();
+std::string_view doctor_signs();
+std::string_view doctor_symptoms();
+std::string_view doctor_xids();
 std::string_view example_machine();
 std::string_view gfx_overrides();
 std::string_view gfx_targets();

@@ -3,7 +3,8 @@
 usage: score_reports.py PATH/TO/gpukeel FOLDER [--quiet]
 
 FOLDER/expected.tsv has a row for each report: its file, its cause or "none", and facts such as "also_ok=ID;not=ID".
-The answer is the first finding that is a fault, or "none". A false alarm is a fault in a report labelled "none".
+The answer is the first finding. Advice counts only for a label that names it, and is "none" otherwise.
+A false alarm is a fault in a report labelled "none".
 """
 
 import json
@@ -36,8 +37,11 @@ def main() -> None:
     )
     right = alarms = wrong = 0
     for report in json.loads(ran.stdout)["reports"]:
-        answer = next((one["id"] for one in report["findings"] if one["severity"] == "fault"), "none")
         accepted = expected[report["input"]]
+        first = (report["findings"] or [None])[0]
+        answer = (
+            first["id"] if first and (first["severity"] == "fault" or first["id"] in accepted) else "none"
+        )
         right += answer in accepted
         alarms += answer not in accepted and accepted[0] == "none"
         wrong += answer not in [*accepted, "none"] and accepted[0] != "none"

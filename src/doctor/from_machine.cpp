@@ -77,6 +77,8 @@ void add_readings(GpuState& state, const std::vector<Reading>& readings) {
   const Reading power = state.reading(Metric::power);
   if (std::ranges::none_of(readings, [](const Reading& one) { return static_cast<bool>(one); }))
     state.silent = power.why();
+  if (std::ranges::any_of(readings, [](const Reading& one) { return one.lacks(Why::timed_out); }))
+    state.silent = Why::timed_out;
 }
 
 void add_details(Facts& facts, GpuState& state, const gpu::Details& details) {

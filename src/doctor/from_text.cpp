@@ -18,6 +18,33 @@ constexpr std::size_t shortest_sure_phrase = 14;
 // These bound the work on any text.
 constexpr std::size_t most_looks_at_phrase = 200, most_sightings_of_sign = 64, longest_example = 8;
 
+// What stands around a phrase, as the table's "with" and "unless" ask for it.
+class Context {
+ public:
+  Context(const Occurrence& found, std::string_view near)
+      : line_(text::squeezed(concatenated({found.before, found.phrase, found.after}))),
+        near_(text::squeezed(near)) {
+    const std::size_t stop = found.before.rfind(". ");
+    const std::string_view before = found.before.substr(stop == std::string_view::npos ? 0 : stop + 2);
+    sentence_ = spaced_words(
+        concatenated({before.substr(before.size() - std::min(before.size(), quote_reach)), found.phrase,
+                      found.after.substr(0, std::min(found.after.find(". "), quote_reach))}));
+  }
+
+  bool holds_any(std::string_view wanted) const {
+    return std::ranges::any_of(split(wanted, '|'), [&](std::string_view one) {
+      if (one.starts_with('^')) return contains(sentence_, ' ' + lower_case(one.substr(1)));
+      return contains(one.starts_with('~') ? near_ : line_, text::squeezed(one));
+    });
+  }
+  bool holds_each(std::string_view groups) const {
+    return std::ranges::all_of(split(groups, '&'), [&](std::string_view group) { return holds_any(group); });
+  }
+
+ private:
+  std::string line_, near_, sentence_;
+};
+
 // The statements as one text, in which a phrase is also found where the unwrapping missed a line.
 class SignReader {
  public:
@@ -81,12 +108,6 @@ class SignReader {
     return std::string_view(text_).substr(from, to - from);
   }
 
-  static bool holds_any(std::string_view wanted, std::string_view line, std::string_view near) {
-    return std::ranges::any_of(split(wanted, '|'), [&](std::string_view one) {
-      return contains(one.starts_with('~') ? near : line, text::squeezed(one));
-    });
-  }
-
   std::optional<Sighting> sighting_at(const Phrase& phrase, std::size_t begin, std::size_t end) const {
     const std::size_t first = statement_at(begin);
     const std::size_t last = statement_at(end - 1);
@@ -97,10 +118,8 @@ class SignReader {
     const Occurrence found{between(near_from, begin), between(from, begin), between(begin, end),
                            between(end, to), between(end, end + neighbour_reach)};
     if (!phrase.with.empty() || !phrase.unless.empty()) {
-      const std::string line = text::squeezed(between(from, to));
-      const std::string near = text::squeezed(between(near_from, end + neighbour_reach));
-      if (!phrase.with.empty() && !holds_any(phrase.with, line, near)) return std::nullopt;
-      if (holds_any(phrase.unless, line, near)) return std::nullopt;
+      const Context context(found, between(near_from, end + neighbour_reach));
+      if (!context.holds_each(phrase.with) || context.holds_any(phrase.unless)) return std::nullopt;
     }
     auto value = value_in(phrase.value, found);
     if (!value) return std::nullopt;
@@ -108,10 +127,11 @@ class SignReader {
                             (phrase.sign == Sign::setting && is_mere_try(found.before)))) {
       return std::nullopt;
     }
-    return Sighting{phrase.sign,
-                    {paste_.name, statements_[first].line, quote_of(from, begin, end, to)},
-                    std::move(*value),
-                    true};
+    return Sighting{
+        phrase.sign,
+        {paste_.name, statements_[first].line_at(begin - starts_[first]), quote_of(from, begin, end, to)},
+        std::move(*value),
+        true};
   }
 
   // The whole line if it is short, so that two phrases in it give one quote.

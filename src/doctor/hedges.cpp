@@ -19,7 +19,7 @@ constexpr std::string_view
         "would show|would look|would give|would expect|if it says|if it prints|if it shows|if there is|"
         "if dmesg|if the log|if your|does it say|does it print|does it show|does dmesg|does the log|does "
         "your|"
-        "for example|other people|some people|other users|others report|others see|others get|someone else|"
+        "other people|some people|other users|others report|others see|others get|someone else|"
         "another thread|another issue|other threads|other reports",
     guessing =
         "do you|did you|are you|have you|can you|could you|would you|you have|you should|you may|you "
@@ -31,7 +31,8 @@ constexpr std::string_view
         "typically|unlike|rather than|instead of|sounds like|if i had|if it were|if it was|ruled out",
     affirming =
         "i get|i got|i see|i saw|i am getting|im getting|i am seeing|im seeing|i keep getting|i still get|"
-        "i always get|i also get|i only get|we get|we got|we see|i receive|i hit|help",
+        "i always get|i also get|i only get|we get|we got|we see|i receive|i hit|help|as you can see|as you "
+        "see",
     negations =
         "no|not|dont|doesnt|didnt|never|isnt|arent|wasnt|havent|hasnt|nor|neither|without|nothing|none",
     perceiving =
@@ -147,7 +148,10 @@ bool suggests(std::string_view words, std::string_view cues) {
 }
 
 bool tells_to_try(std::string_view words) {
-  return has_phrase(words, "try|please") && !has_phrase(words, "i try|we try|to try|help");
+  return words.starts_with(" try ") ||
+         has_phrase(words,
+                    "you try|please try|maybe try|then try|just try|also try|should try|can try|could "
+                    "try|please set|please add|please use|please run");
 }
 
 }  // namespace
@@ -192,6 +196,7 @@ bool introduces_example(std::string_view line) {
   const std::string words = spaced_words(clause);
   if (line.ends_with('?'))
     return suggests(words, asking_for_a_line) && has_phrase(words, "this|these|following");
+  if (has_phrase(words, "reproduce|as you can see|as you see")) return false;
   return suggests(words, asking_for_a_line) || tells_to_try(words) ||
          has_phrase(words, "you can|you could|you should|you need") ||
          (ends_in_negation(clause) && has_phrase(words, "this|these|following|like"));

@@ -100,7 +100,7 @@ std::string target_seen(const Facts& facts, const Gpu& gpu) {
 Seen finds_no_gpu(const Facts& facts) {
   using enum Sign;
   return facts.shown(no_device, out_of_resources, kfd_refused, kfd_absent, hsa_init_failed, no_opencl,
-                     amd_unloaded, nvidia_unloaded, smi_no_driver, no_nvidia_driver);
+                     amd_unloaded, nvidia_unloaded, smi_no_driver, no_nvidia_driver, only_processor);
 }
 
 Seen checked_for(const Facts& facts, std::string_view cause) {

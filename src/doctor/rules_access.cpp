@@ -41,6 +41,15 @@ void describe_refusal(Finding& finding, const Sighting& refusal) {
   finding.tagged(by_rules ? "rules" : !group_may || word_of(refusal, 3) == "0" ? "mode" : standing);
 }
 
+// The output of `ls -l` beside that of `id`.
+Seen shows_group_not_held(const Facts& facts) {
+  const Seen held = facts.shown(Sign::group_list);
+  const Seen nodes = facts.shown(Sign::node_listing).where([&](const Sighting& node) {
+    return held && !contains(held.value(), node.value);
+  });
+  return nodes ? nodes + held : nodes;
+}
+
 Found kfd_permission(const Facts& facts) {
   using enum Sign;
   if (is_on_wsl(facts)) return {};
@@ -50,7 +59,8 @@ Found kfd_permission(const Facts& facts) {
       facts.shown(node_denied) + (facts.shown(kfd_absent, kfd_refused) && !facts.shown(node_denied)
                                       ? Seen()
                                       : facts.shown(not_in_group));
-  const Seen as_root = facts.failures_shown() ? facts.shown(works_as_root) : Seen();
+  const Seen as_root =
+      facts.shown(works_as_root) + (finds_no_gpu(facts) ? shows_group_not_held(facts) : Seen());
   if (!refused && !said && !as_root) return {};
   Finding finding("kfd-permission",
                   facts.in_container() ? "The process in the container may not open the GPU's device files."
@@ -94,7 +104,9 @@ Found container_no_devices(const Facts& facts) {
            facts.in_container() && !is_only(facts, gpu::Vendor::amd);
   });
   const Seen failures =
-      facts.shown(no_device, no_nvidia_driver, out_of_resources, cuda_too_old) + no_driver_library;
+      facts.shown(no_device, only_processor, no_nvidia_driver, out_of_resources, cuda_too_old) +
+      no_driver_library +
+      (mentioning(facts.shown(container_run), "/dev/kfd") ? facts.shown(trouble) : Seen());
   const Gpus unread = facts.gpus_where([&](const Gpu& gpu) {
     return !gpu.is_amd() && is_driven(facts, gpu) && gpu.state->silent == Why::no_library;
   });
@@ -147,7 +159,11 @@ Found visible_devices_conflict(const Facts& facts) {
       std::ranges::any_of(facts.gpus, [](const Gpu& gpu) { return gpu.state && gpu.state->reachable; });
   const Seen emptied = masks.where(hides_all_on_purpose);
   const bool is_stacked = overshoots(lower, upper) && !emptied;
-  const bool by_text = failures && masks.shown() && (is_stacked || emptied || (lower && upper));
+  const auto is_past_the_first = [](const Sighting& one) { return parse_unsigned(assigned_value(one)) > 0; };
+  const bool has_one_gpu = facts.gpus.size() == 1 && !facts.shown(multi_gpu);
+  const bool by_text = failures && masks.shown() &&
+                       (is_stacked || emptied || (lower && upper) ||
+                        (has_one_gpu && masks.where(is_past_the_first).size() == masks.size()));
   if (!(none_left && masks.in_state()) && !by_text) return {};
   const std::string mask = (emptied ? emptied : upper ? upper : lower).value();
   const std::string variable = mask.substr(0, mask.find('='));

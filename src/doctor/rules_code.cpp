@@ -52,9 +52,37 @@ std::string_view or_this_gpu(const std::string& target) {
   return target.empty() ? std::string_view("this GPU") : target;
 }
 
+bool is_commonly_built(std::string_view target) {
+  constexpr auto common =
+      std::to_array<std::string_view>({"gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100",
+                                       "gfx1101", "gfx1102", "gfx1200", "gfx1201"});
+  return std::ranges::count(common, target) > 0;
+}
+
+// HIP crashes where it has no code, and says so only with its log on.
+Found crash_on_rare_target(const Facts& facts) {
+  const Gpus gpus = working_gpus(facts);
+  if (facts.has_machine || gpus.size() != 1 || !facts.shown(Sign::crash) || !facts.shown(Sign::hip_frame))
+    return {};
+  const std::string& target = gpus[0]->target;
+  if (is_commonly_built(target) || target.starts_with("gfx115") || target_seen(facts, *gpus[0]) != target)
+    return {};
+  Finding finding(
+      "no-code-for-target",
+      formatted("The program crashes in HIP, as it does without code for the GPU, and few builds have {}.",
+                target),
+      Basis::fitting);
+  add_target(finding.of(gpu::Vendor::amd), facts, {}, target);
+  return finding.quoting(facts.shown(Sign::crash, Sign::hip_frame)).quoting(gpus[0]->evidence);
+}
+
 Found no_code_for_target(const Facts& facts) {
   const Seen checked = checked_for(facts, "no-code-for-target");
-  Seen lines = facts.shown(Sign::no_code) + checked;
+  const Seen said =
+      facts.shown(Sign::no_code) + (facts.settings("HSA_OVERRIDE_GFX_VERSION")
+                                        ? Seen()
+                                        : mentioning(facts.shown(Sign::wrong_isa), "invalid_isa"));
+  const Seen lines = said + checked;
   const gpu::Vendor vendor = vendor_behind(facts, lines);
   const std::string target = target_meant(facts, lines, vendor);
   const Seen lists = facts.shown(Sign::target_list);
@@ -66,13 +94,13 @@ Found no_code_for_target(const Facts& facts) {
   const bool is_left_out =
       lists && contains(lists.value(), "gfx") && !gpus.empty() && std::ranges::none_of(gpus, is_in_a_list);
   const Seen failures = facts.shown(Sign::crash, Sign::no_device, Sign::trouble);
-  if (!lines && !(is_left_out && failures)) return {};
+  if (!lines && !(is_left_out && failures)) return crash_on_rare_target(facts);
   Finding finding("no-code-for-target",
                   formatted("The program, or a library of it, was not built for {}.", or_this_gpu(target)),
                   lines ? Basis::stated : Basis::inferred);
   finding.of(vendor).quoting(lines + lists).quoting(lines ? Seen() : failures);
   add_target(finding, facts, lines, target, lists.value());
-  return finding.advice_unless(!checked || facts.shown(Sign::no_code) || check_is_fatal(facts, checked));
+  return finding.advice_unless(!checked || said || check_is_fatal(facts, checked));
 }
 
 Found blas_kernels_missing(const Facts& facts) {
@@ -104,13 +132,6 @@ Found blas_kernels_missing(const Facts& facts) {
                                (lacking && left_out.size() == copies.size() * gpus.size()));
 }
 
-bool is_commonly_built(std::string_view target) {
-  constexpr auto common =
-      std::to_array<std::string_view>({"gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100",
-                                       "gfx1101", "gfx1102", "gfx1200", "gfx1201"});
-  return std::ranges::count(common, target) > 0;
-}
-
 bool shows_one_gpu_chosen(const Facts& facts) {
   const Seen masks = facts.settings("ROCR_VISIBLE_DEVICES") + facts.settings("HIP_VISIBLE_DEVICES") +
                      facts.settings("CUDA_VISIBLE_DEVICES");
@@ -123,7 +144,21 @@ Found igpu_selected(const Facts& facts) {
   const Gpus cards = working_gpus(facts);
   const Gpus built_in = facts.gpus_where(
       [&](const Gpu& gpu) { return gpu.is_amd() && gpu.apu && (gpu.listed || !facts.has_machine); });
-  if (cards.empty() || cards[0]->apu || built_in.empty()) return {};
+  if (cards.empty() || cards[0]->apu) return {};
+  const bool crashes = (facts.shown(crash) || mentioning(facts.shown(trouble), "crash")) &&
+                       is_commonly_built(cards[0]->target) && !shows_one_gpu_chosen(facts);
+  const Seen told = crashes                  ? facts.shown(igpu_used)
+                    : facts.failures_shown() ? facts.shown(igpu_used).valued("used")
+                                             : Seen();
+  if (built_in.empty()) {
+    if (!told || facts.has_machine) return {};
+    return Finding("igpu-selected",
+                   formatted("The processor has a built-in GPU, which a program may take in place of {}.",
+                             names_of(cards)),
+                   Basis::fitting)
+        .of(gpu::Vendor::amd)
+        .quoting(told);
+  }
   const Gpu& small = *built_in[0];
   const Seen lacks_code = facts.shown(no_code) + mentioning(facts.shown(no_tensile), "tensile") +
                           checked_for(facts, "no-code-for-target") +
@@ -136,10 +171,12 @@ Found igpu_selected(const Facts& facts) {
   };
   if (std::ranges::any_of(cards, [&](const Gpu* card) { return static_cast<bool>(about(*card)); })) return {};
   const Seen named = about(small);
-  const Seen failures = lacks_code + facts.shown(crash, memory_fault);
-  const bool could_be_it = failures && small.listed && !shows_one_gpu_chosen(facts) &&
-                           is_commonly_built(target_seen(facts, *cards[0]));
-  if (!named && !could_be_it) return {};
+  const Seen failures = lacks_code + facts.shown(crash, memory_fault, wrong_isa);
+  // rocminfo lists a GPU that HIP_VISIBLE_DEVICES hides, and a program's own log does not.
+  const bool is_hidden =
+      (!small.listed || small.evidence.quote.starts_with("Name:")) && shows_one_gpu_chosen(facts);
+  const bool could_be_it = failures && !is_hidden && is_commonly_built(target_seen(facts, *cards[0]));
+  if (!named && !could_be_it && !told) return {};
   Finding finding("igpu-selected",
                   formatted("The processor's built-in GPU ({}) is visible beside {}, and {}.", small.target,
                             names_of(cards),
@@ -154,7 +191,7 @@ Found igpu_selected(const Facts& facts) {
   }
   return finding.of(gpu::Vendor::amd)
       .quoting(small.evidence)
-      .quoting(named ? named : failures)
+      .quoting(told + (named ? named : failures))
       .with("selector", join(selectors, ","));
 }
 
@@ -166,8 +203,10 @@ bool are_one_family(std::string_view first, std::string_view second) {
 }
 
 Found malformed_override(const Facts& facts) {
-  const Seen all = facts.seen(Sign::setting).where([](const Sighting& one) {
-    return one.value.starts_with("HSA_OVERRIDE_GFX_VERSION") && !assigned_value(one).empty();
+  const Seen all = facts.seen(Sign::setting).where([&](const Sighting& one) {
+    // Some releases take an empty value for none, and others do not start.
+    return one.value.starts_with("HSA_OVERRIDE_GFX_VERSION") &&
+           (!assigned_value(one).empty() || finds_no_gpu(facts));
   });
   const Seen malformed =
       all.where([](const Sighting& one) { return !fit::parse_override(assigned_value(one)); });
@@ -205,17 +244,18 @@ Found misfit_override(const Facts& facts) {
   }
   if (worst == nullptr) return {};
   const bool is_neighbour = are_one_family(worst->target, pose.target);
-  const Seen failures = facts.shown(memory_fault, gpu_hang, crash);
+  const Seen failures = facts.shown(memory_fault, wrong_isa, gpu_hang, crash);
+  const bool fits = static_cast<bool>(facts.shown(memory_fault, wrong_isa));
   Finding finding("gfx-override-wrong",
                   formatted("{} is {}, and HSA_OVERRIDE_GFX_VERSION makes it pose as {}: {}.",
                             capitalized(worst->called()), worst->target, pose.target, pose.why),
-                  is_neighbour && facts.shown(memory_fault) ? Basis::fitting : Basis::inferred);
+                  is_neighbour && fits ? Basis::fitting : Basis::inferred);
   const std::string assigned = overrides_for(facts, *worst).value();
   finding.quoting(overrides_for(facts, *worst)).quoting(worst->evidence).quoting(failures);
   finding.with("variable", assigned.substr(0, assigned.find('=')))
       .with("target", worst->target)
       .with("override", safe_override(worst->target));
-  return finding.advice_unless(!is_neighbour || facts.shown(memory_fault));
+  return finding.advice_unless(!is_neighbour || fits);
 }
 
 Found gfx_override_wrong(const Facts& facts) {
@@ -227,7 +267,8 @@ Found gfx_override_wrong(const Facts& facts) {
 
 Found library_unsupported_target(const Facts& facts) {
   const Seen checked = checked_for(facts, "library-unsupported-target");
-  const Seen shown = facts.shown(Sign::target_refused);
+  const Seen sure = facts.shown(Sign::target_refused);
+  const Seen shown = sure || checked ? sure : facts.shown(Sign::target_doubted);
   if (!shown && !checked) return {};
   const gpu::Vendor vendor = vendor_behind(facts, shown + checked);
   std::string target = target_meant(facts, checked, vendor);
@@ -240,7 +281,8 @@ Found library_unsupported_target(const Facts& facts) {
                          catalog::library_called(library)->numbering.empty();
   Finding finding("library-unsupported-target",
                   formatted("{} does not support {}{}.", library.empty() ? "A library" : library,
-                            or_this_gpu(target), never ? ", and cannot" : " in this version"));
+                            or_this_gpu(target), never ? ", and cannot" : " in this version"),
+                  sure || checked ? Basis::stated : Basis::fitting);
   finding.of(vendor)
       .quoting(shown + checked)
       .with("target", target)
@@ -251,34 +293,40 @@ Found library_unsupported_target(const Facts& facts) {
       .advice_unless(shown || check_is_fatal(facts, checked));
 }
 
+// gfx8 worked up to ROCm 4, and later with builds of its own.
 Found gpu_too_old(const Facts& facts) {
+  using enum Sign;
   const auto is_ancient = [](const Gpu& gpu) {
     return gpu.state ? gpu.state->predates_kfd
-                     : gpu.target.starts_with("gfx6") || gpu.target.starts_with("gfx7");
+                     : gpu.is_amd() && gpu.target.size() == 6 && gpu.target < "gfx803";
   };
-  const Gpus old =
-      facts.gpus_where([&](const Gpu& gpu) { return is_ancient(gpu) || gpu.target.starts_with("gfx8"); });
-  const bool are_all_old = old.size() == facts.gpus.size();
-  const Seen said = facts.shown(Sign::too_old);
-  const Seen failures = facts.shown(Sign::no_device, Sign::out_of_resources, Sign::kfd_refused,
-                                    Sign::hsa_init_failed, Sign::no_opencl);
-  const bool are_all_ancient = !old.empty() && std::ranges::all_of(facts.gpus, is_ancient);
-  const bool waits_in_vain = are_all_ancient && facts.seen(Sign::stack).valued("rocm");
-  if (said ? !are_all_old && !facts.has(gpu::Vendor::nvidia) && !failures
-           : old.empty() || !are_all_old || (!failures && !waits_in_vain))
-    return {};
-  if (!said && !are_all_ancient &&
-      std::ranges::any_of(old, [](const Gpu* gpu) { return gpu->state && gpu->listed; }))
-    return {};
-  const Basis basis = said && (are_all_old || facts.has(gpu::Vendor::nvidia)) ? Basis::stated
-                      : are_all_ancient                                       ? Basis::inferred
-                                                                              : Basis::fitting;
+  const Gpus old = facts.gpus_where(
+      [&](const Gpu& gpu) { return is_ancient(gpu) || (gpu.target.starts_with("gfx8") && !gpu.listed); });
+  const bool has_newer = old.size() < facts.gpus.size();
+  const Seen said = facts.shown(too_old);
+  const Seen named = facts.has_machine ? Seen() : facts.shown(old_chip);
+  const Seen failures =
+      facts.shown(no_device, only_processor, out_of_resources, kfd_refused, hsa_init_failed, no_opencl);
+  const bool are_all_ancient = (named || !old.empty()) && std::ranges::all_of(facts.gpus, is_ancient);
+  const auto releases = rocm_releases(facts);
+  const bool is_dropped = !old.empty() && !has_newer && !releases.empty() &&
+                          std::ranges::min(releases) >= catalog::Release{4, 5, 0} &&
+                          !facts.shown(kfd_refused);
+  std::optional<Basis> basis;
+  if (said && (!has_newer || facts.has(gpu::Vendor::nvidia))) {
+    basis = Basis::stated;
+  } else if (are_all_ancient && (failures || facts.seen(stack).valued("rocm"))) {
+    basis = Basis::inferred;
+  } else if (failures && (said || is_dropped)) {
+    basis = Basis::fitting;
+  }
+  if (!basis) return {};
   Finding finding(
       "gpu-too-old",
       formatted("{} is of a generation that this software does not support.", capitalized(names_of(old))),
-      basis);
+      *basis);
   for (const Gpu* gpu : old) finding.quoting(gpu->evidence);
-  return finding.of(vendor_behind(facts, said)).quoting(said + failures);
+  return finding.of(vendor_behind(facts, said)).quoting(said + named + failures);
 }
 
 }  // namespace

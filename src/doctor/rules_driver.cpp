@@ -51,7 +51,7 @@ Found driver_not_loaded(const Facts& facts) {
   }
   const bool only_text = !facts.has_machine && !is_on_wsl(facts) && !facts.shown(rock_loaded) &&
                          !is_only(facts, gpu::Vendor::nvidia);
-  const bool is_hinted = only_text && ((facts.shown(blacklisted) && failures) ||
+  const bool is_hinted = only_text && ((facts.shown(blacklisted, other_driver) && failures) ||
                                        (facts.shown(kfd_absent) && !facts.in_container()));
   if (!said && gpus.empty() && !is_hinted) return {};
   const gpu::Vendor vendor = gpus.empty() ? vendor_behind(facts, said) : gpus[0]->vendor;
@@ -68,7 +68,7 @@ Found driver_not_loaded(const Facts& facts) {
   Finding finding("driver-not-loaded", problem, said || !gpus.empty() ? Basis::stated : Basis::fitting);
   quoting_unbound(finding.quoting(said ? said : failures), gpus)
       .of(vendor)
-      .quoting(stops)
+      .quoting(stops + facts.shown(other_driver))
       .quoting(still_true(facts, facts.seen(init_failed)));
   if (!gpus.empty() && gpus[0]->address) finding.with("address", gpus[0]->address->text());
   return finding.tagged("cmdline", static_cast<bool>(at_boot))
@@ -171,13 +171,15 @@ Found runtime_pm(const Facts& facts) {
   const Gpus asleep =
       facts.gpus_where([](const Gpu& gpu) { return gpu.state && gpu.state->silent == Why::asleep; });
   const Seen not_woken = facts.seen(resume_failed);
-  const Seen unread = facts.shown(sensor_empty);
+  const Seen hinted = facts.failures_shown() ? facts.shown(suspended) : Seen();
+  const Seen unread = facts.shown(sensor_empty) + hinted;
   if (broken.empty() && !not_woken && !unread) return {};
   const bool failed_to_wake = !broken.empty() || not_woken;
   const Gpus& gpus = failed_to_wake ? broken : asleep;
   Finding finding("runtime-pm",
                   formatted("Linux suspended {} while it was idle, {}.", names_of(gpus),
-                            failed_to_wake ? "and it did not wake" : "so its sensors give nothing"));
+                            failed_to_wake ? "and it did not wake" : "so its sensors give nothing"),
+                  failed_to_wake || facts.shown(sensor_empty) ? Basis::stated : Basis::fitting);
   finding.of(gpus.empty() ? vendor_behind(facts, not_woken + unread) : gpus[0]->vendor)
       .quoting(not_woken + unread)
       .tagged("resume", failed_to_wake);

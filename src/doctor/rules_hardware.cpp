@@ -10,6 +10,7 @@ namespace {
 
 // No GPU is rated for this at its edge or its junction, so it holds where the sensor's own limit is unknown.
 constexpr double hotter_than_any_limit = 111;
+constexpr double hot_enough_to_throttle = 90;
 
 std::string_view xid_column(const Sighting& xid, std::string_view column) {
   catalog::Rows rows(catalog::doctor_xids());
@@ -126,11 +127,12 @@ Found pcie_link_degraded(const Facts& facts) {
 }
 
 Found overheating(const Facts& facts) {
-  const Seen lines =
-      facts.seen(Sign::too_hot) +
-      at_least(facts.shown(Sign::temperature), hotter_than_any_limit).where([](const Sighting& one) {
-        return parse_real(one.value) < 200;  // A sensor that is off reads 511 or 65535.
-      });
+  const Seen lines = facts.seen(Sign::too_hot) +
+                     at_least(facts.shown(Sign::temperature),
+                              facts.shown(Sign::throttling) ? hot_enough_to_throttle : hotter_than_any_limit)
+                         .where([](const Sighting& one) {
+                           return parse_real(one.value) < 200;  // A sensor that is off reads 511 or 65535.
+                         });
   const Troubled hot(facts, "metric", [](const Gpu&, const GpuState& state) -> std::string {
     const bool throttles = state.reading(Metric::throttle_thermal).value() > 0;
     for (const Metric metric :

@@ -45,7 +45,10 @@ Found nvidia_container_lost_gpu(const Facts& facts) {
   const Seen refused = facts.seen(Sign::node_refused).where([](const Sighting& one) {
     return one.value.starts_with("/dev/nvidiactl EPERM");
   });
-  const Seen said = facts.shown(Sign::nvml_unknown);
+  const Seen later = is_only(facts, gpu::Vendor::amd) || !mentioning(facts.shown(Sign::no_device), "cuda")
+                         ? Seen()
+                         : facts.shown(Sign::after_a_while);
+  const Seen said = facts.shown(Sign::nvml_unknown) + (later ? later + facts.shown(Sign::no_device) : Seen());
   if (!facts.in_container() || (!refused && !said)) return {};
   return Finding("nvidia-container-lost-gpu",
                  "The container may no longer open the GPUs: its device rules were dropped, as a reload of "

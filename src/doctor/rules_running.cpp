@@ -40,6 +40,19 @@ Found firmware_regression(const Facts& facts) {
   const Seen versions = facts.seen(mes_version);
   const Seen faulty = (facts.has_machine ? versions.in_state() : versions).valued("0x83") +
                       (versions && !versions.valued("0x83") ? Seen() : facts.shown(firmware_package));
+  const Seen updated = gpus.empty() || versions || !facts.shown(memory_fault, gpu_hang)
+                           ? Seen()
+                           : facts.shown(firmware_update);
+  if (!faulty && updated) {
+    return Finding(
+               "firmware-regression",
+               formatted(
+                   "{} faults since its firmware changed, as it does with that of linux-firmware 20251125.",
+                   capitalized(names_of(gpus))),
+               Basis::fitting)
+        .of(gpu::Vendor::amd)
+        .quoting(updated + facts.shown(memory_fault, gpu_hang));
+  }
   if (!faulty || (gpus.empty() && (!facts.gpus.empty() || !facts.shown(firmware_package)))) return {};
   const Seen failures = facts.shown(memory_fault, gpu_hang, crash, hang, trouble);
   Finding finding(
@@ -142,7 +155,8 @@ Found ipc_mode_mismatch(const Facts& facts) {
   const Seen settings = facts.settings("HSA_ENABLE_IPC_MODE_LEGACY");
   const Seen legacy = settings.valued("HSA_ENABLE_IPC_MODE_LEGACY=1");
   const Seen failures = facts.shown(Sign::ipc_export_failed);
-  if (failures ? settings && !legacy : !legacy.in_state() || !is_in_use(facts, gpu::Vendor::amd)) return {};
+  if (failures ? settings.in_state() && !legacy : !legacy.in_state() || !is_in_use(facts, gpu::Vendor::amd))
+    return {};
   Finding finding(
       "ipc-mode-mismatch",
       failures

@@ -19,7 +19,8 @@ bool is_cuda_library(std::string_view name) {
 }
 // Programs look for these, and say so, and go on without.
 bool is_optional_library(std::string_view name) {
-  return starts_with_any(name, "libnvinfer|libibverbs|libmlx|librccl-|libnccl-|libamdocl|libtcmalloc");
+  return starts_with_any(
+      name, "libnvinfer|libibverbs|libmlx|librccl-|libnccl-|libamdocl|libtcmalloc|libhsa-amd-aql");
 }
 
 // Others only tell of a search.
@@ -30,7 +31,10 @@ Seen fatal_lines(const Seen& lines) {
 
 Found wrong_framework_build(const Facts& facts) {
   using enum Sign;
-  const bool on_amd = is_only(facts, gpu::Vendor::amd);
+  // The message itself speaks of NVIDIA, and so do those who report it.
+  const bool on_amd =
+      is_only(facts, gpu::Vendor::amd) ||
+      (facts.gpus.empty() && facts.shown(no_nvidia_driver) && facts.shown(vendor_word).valued("amd"));
   const bool on_nvidia = is_only(facts, gpu::Vendor::nvidia);
   const Seen builds = facts.seen(torch_build);
   const Seen for_rocm = builds.where([](const Sighting& one) { return one.value.starts_with("rocm"); });
@@ -41,12 +45,13 @@ Found wrong_framework_build(const Facts& facts) {
   const Seen checked_files = checked_for(facts, "wrong-framework-build");
   const Seen said = facts.shown(cpu_build_error) +
                     (on_amd ? facts.shown(no_nvidia_driver, cuda_too_old) + cuda_libraries : Seen());
-  const Seen for_other = on_amd && !for_rocm      ? for_cuda + builds.valued("not-rocm")
+  const Seen for_other = on_amd && !for_rocm ? for_cuda + builds.valued("not-rocm") + facts.shown(cuda_wanted)
                          : on_nvidia && !for_cuda ? for_rocm
                                                   : Seen();
   const Seen for_cpu =
       for_rocm || for_cuda || (facts.has_machine && facts.gpus.empty()) ? Seen() : builds.valued("cpu");
-  const Seen failures = facts.shown(no_device);
+  const Seen failures =
+      facts.shown(no_device) + mentioning(facts.shown(cuda_wanted), "could not|failed|not set|no cuda");
   const Seen misfits = for_other + for_cpu;
   if (!said && !checked_files && !misfits.in_state() && !(misfits && failures)) return {};
   const gpu::Vendor vendor =
@@ -168,7 +173,7 @@ Found opencl_icd_broken(const Facts& facts) {
     return one.value.starts_with("libamdocl");
   }) + about_rocm_in_use(facts, facts.seen(icd_broken));
   const auto works = std::ranges::find_if(facts.gpus, &Gpu::listed);
-  const Seen seen_working = facts.shown(runtime_works);
+  const Seen seen_working = facts.shown(runtime_works, icd_named);
   if (!said && (!facts.shown(no_opencl) || (works == facts.gpus.end() && !seen_working))) return {};
   Finding finding(
       "opencl-icd-broken",

@@ -7,20 +7,31 @@ namespace {
 
 bool is_amd_on_wsl(const Facts& facts) { return is_on_wsl(facts) && !is_only(facts, gpu::Vendor::nvidia); }
 
+// AMD's list for WSL begins with RDNA3's larger chips.
+bool predates_wsl_support(const Gpu& gpu) {
+  return gpu.is_amd() && !gpu.listed &&
+         (gpu.target.size() == 6 || gpu.target.starts_with("gfx10") || gpu.target == "gfx1102" ||
+          gpu.target == "gfx1103");
+}
+
 Found wsl_unsupported_gpu(const Facts& facts) {
   using enum Sign;
-  const Seen said =
-      facts.shown(wsl_no_adapter) + (is_amd_on_wsl(facts) ? facts.shown(hsa_init_failed) : Seen());
+  const Seen said = facts.shown(wsl_no_adapter) +
+                    (is_amd_on_wsl(facts) ? facts.shown(hsa_init_failed, only_processor) : Seen());
   const Seen runtime = facts.gpus.empty() ? facts.seen(hsa_with_dxg) : Seen();
+  const bool is_off_the_list = is_amd_on_wsl(facts) && !facts.gpus.empty() &&
+                               std::ranges::all_of(facts.gpus, predates_wsl_support) &&
+                               !facts.shown(runtime_works);
+  const Seen failures = is_off_the_list ? facts.shown(no_device, out_of_resources, amd_unloaded) : Seen();
   const bool lists_one =
       std::ranges::any_of(facts.gpus, [](const Gpu& gpu) { return gpu.listed && !gpu.apu; });
   // It says so of a built-in GPU too, and goes on with the card.
-  if ((!said && !runtime) || (lists_one && !facts.shown(hsa_init_failed))) return {};
-  return Finding("wsl-unsupported-gpu",
-                 "ROCm for WSL does not take this GPU, or this version of its Windows driver.",
-                 said ? Basis::stated : Basis::inferred)
-      .of(gpu::Vendor::amd)
-      .quoting(said + runtime + (runtime ? facts.seen(no_gpu) : Seen()));
+  if ((!said && !runtime && !failures) || (lists_one && !facts.shown(hsa_init_failed))) return {};
+  Finding finding("wsl-unsupported-gpu",
+                  "ROCm for WSL does not take this GPU, or this version of its Windows driver.",
+                  said ? Basis::stated : Basis::inferred);
+  finding.of(gpu::Vendor::amd).quoting(said + failures + runtime + (runtime ? facts.seen(no_gpu) : Seen()));
+  return failures ? finding.quoting(facts.gpus[0].evidence) : finding;
 }
 
 Found wsl_runtime_mismatch(const Facts& facts) {
@@ -28,10 +39,12 @@ Found wsl_runtime_mismatch(const Facts& facts) {
   if (!is_amd_on_wsl(facts) || facts.seen(hsa_with_dxg)) return {};
   const Seen native = facts.seen(hsa_without_dxg);
   const Seen wants_kfd =
-      facts.shown(amd_unloaded) + (facts.in_container() ? Seen() : facts.shown(kfd_absent));
+      facts.shown(amd_unloaded) +
+      (facts.in_container() || facts.shown(runtime_works) ? Seen() : facts.shown(kfd_absent));
   const Seen failures = facts.shown(no_device) + wants_kfd;
-  const bool works_outside =
-      facts.shown(wsl_runtime, runtime_works) || std::ranges::any_of(facts.gpus, &Gpu::listed);
+  const bool works_outside = facts.shown(wsl_runtime, runtime_works) ||
+                             mentioning(facts.shown(torch_build), "+rocm") ||
+                             std::ranges::any_of(facts.gpus, &Gpu::listed);
   if (!native && !wants_kfd && !(failures && works_outside)) return {};
   Finding finding(
       "wsl-runtime-mismatch",

@@ -21,7 +21,8 @@ namespace keel::doctor {
   ROW(gpu_hang) ROW(reset_failed) ROW(out_of_memory) ROW(crash) ROW(hang) ROW(trouble) ROW(masks_clash) \
   ROW(bad_ordinal) ROW(ipc_export_failed) ROW(ipc_open_failed) ROW(ipc_refused_vmm) ROW(wsl_no_adapter) \
   ROW(hsa_init_failed) ROW(no_bdf) ROW(nvml_mismatch) ROW(cuda_too_old) ROW(nvml_unknown) ROW(fabric_not_ready) \
-  ROW(gpu_silent) ROW(ecc_error) ROW(link_down) ROW(too_hot) ROW(probe_failed)
+  ROW(gpu_silent) ROW(ecc_error) ROW(link_down) ROW(too_hot) ROW(probe_failed) \
+  ROW(target_doubted) ROW(only_processor) ROW(wrong_isa)
 
 // These show no failure by themselves.
 #define KEEL_CIRCUMSTANCES(ROW) \
@@ -37,7 +38,9 @@ namespace keel::doctor {
   ROW(kernel) ROW(module_loaded) ROW(dkms_unbuilt) ROW(firmware_lacking) ROW(core_dump) ROW(node_refused) \
   ROW(node_absent) ROW(stack) ROW(blas_targets) ROW(smi_release) ROW(mixed_libraries) \
   ROW(off_the_path) ROW(library_elsewhere) ROW(icd_broken) ROW(hsa_without_dxg) ROW(hsa_with_dxg) \
-  ROW(no_fabric_manager) ROW(no_gpu) ROW(checked) ROW(unchecked)
+  ROW(no_fabric_manager) ROW(no_gpu) ROW(checked) ROW(unchecked) ROW(old_chip) ROW(node_listing) \
+  ROW(group_list) ROW(other_driver) ROW(suspended) ROW(cuda_wanted) ROW(icd_named) ROW(igpu_used) \
+  ROW(firmware_update) ROW(after_a_while) ROW(throttling) ROW(hip_frame)
 
 enum class Sign : std::uint8_t {
 #define KEEL_ROW(name) name,

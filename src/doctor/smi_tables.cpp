@@ -31,13 +31,16 @@ class TableReader {
     if (cells.size() < 4) return;
     if (row.starts_with('|')) read_nvidia(cells);
     // rocm-smi: "0  1  0x738c, 4106  45.0°C  34.0W ... 99%  0%", of which the last two are memory and load.
-    if (!parse_unsigned(cells.front()) || !cells.back().ends_with('%')) return;
+    if (!parse_unsigned(cells.front()) || !contains(row, "%")) return;
     for (const std::string_view cell : cells) {
       for (const std::string_view unit : {"\u00b0C", "c"}) {
         if (const auto degrees = number_before(cell, unit)) note(Sign::temperature, *degrees);
       }
     }
-    if (const auto share = number_before(cells[cells.size() - 2], "%")) note(Sign::memory_held, *share);
+    const auto share = number_before(cells[cells.size() - 2], "%");
+    // Older tables end in two shares of overclocking, and have no power cap before them.
+    if (share && cells.back().ends_with('%') && cells[cells.size() - 3].ends_with('W'))
+      note(Sign::memory_held, *share);
   }
 
  private:

@@ -13,12 +13,18 @@ using text::is_letter;
 
 constexpr std::size_t longest_label = 48;
 
+bool is_one_span(std::string_view rest) {
+  const std::string_view line = trim(rest.substr(0, rest.find('\n')));
+  return line.size() > 1 && line.find('`', 1) == line.size() - 1;
+}
+
 // What clean_paste would lose or leave: the marks of inline code, colour codes whose escape character did not
 // survive, and the carriage returns of a progress bar, which begin no line that an editor would number.
 std::string prepared(std::string_view text) {
   const bool has_line_feeds = contains(text, "\n");
   std::string out;
   out.reserve(text.size());
+  std::size_t span_end = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     const auto at = [&](std::size_t place) { return place < text.size() ? text[place] : '\n'; };
@@ -31,6 +37,11 @@ std::string prepared(std::string_view text) {
       }
     }
     const bool lone_tick = c == '`' && at(i + 1) != '`' && at(i - 1) != '`';
+    // A line that is inline code from end to end is that line.
+    if (lone_tick && (at(i - 1) == '\n' ? is_one_span(text.substr(i)) : i == span_end)) {
+      span_end = at(i - 1) == '\n' ? text.find('`', i + 1) : 0;
+      continue;
+    }
     out += lone_tick ? '"' : c == '\r' && has_line_feeds ? ' ' : c;
   }
   return out;
@@ -86,7 +97,8 @@ class Wrapping {
       exact += end_of(lines[i]) + 1 >= width_ ? 1U : 0U;
     }
     // The longest line of any text is full.
-    if (width_ < narrowest || width_ > widest || (full < 2 && width_ > 80)) width_ = 0;
+    if (width_ < narrowest || width_ > widest || (full < 2 && width_ > 80) || full < lines.size() / 100)
+      width_ = 0;
     in_mid_word_ = full >= 2 && exact == full;
   }
 
@@ -133,11 +145,15 @@ void add_statements(std::vector<Statement>& statements, const Excerpt& excerpt) 
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const std::size_t number = excerpt.line + lines[i].number - 1;
     std::string whole(lines[i].text);
+    std::vector<std::pair<std::size_t, std::size_t>> joints;
     for (; i + 1 < lines.size() && wrapping.goes_on(lines[i], lines[i + 1]); ++i) {
-      whole.append(wrapping.joint(lines[i], lines[i + 1])).append(lines[i + 1].text);
+      whole.append(wrapping.joint(lines[i], lines[i + 1]));
+      joints.emplace_back(whole.size(), excerpt.line + lines[i + 1].number - 1);
+      whole.append(lines[i + 1].text);
     }
     const std::string_view bare = without_labels(whole);
-    if (!bare.empty()) statements.push_back({number, std::string(bare), after_gap});
+    for (auto& [offset, line] : joints) offset -= std::min(offset, whole.size() - bare.size());
+    if (!bare.empty()) statements.push_back({number, std::string(bare), after_gap, std::move(joints)});
     after_gap = bare.empty();
   }
 }

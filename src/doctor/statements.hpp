@@ -11,8 +11,15 @@ namespace keel::doctor {
 
 struct Statement {
   std::size_t line = 0;
-  std::string text;           // Never empty. Inline code is in double quotes.
-  bool starts_block = false;  // It follows a blank line or a fence.
+  std::string text;                                         // Never empty. Inline code is in double quotes.
+  bool starts_block = false;                                // It follows a blank line or a fence.
+  std::vector<std::pair<std::size_t, std::size_t>> joints;  // Where each later line begins, and its number.
+
+  std::size_t line_at(std::size_t offset) const {
+    std::size_t number = line;
+    for (const auto& [begin, later] : joints) number = begin <= offset ? later : number;
+    return number;
+  }
 };
 
 std::vector<Statement> statements_of(std::span<const Excerpt> excerpts);

@@ -178,10 +178,10 @@ void add_refusal(Facts& facts, host::Host& host, const host::Files& files, const
     if (!access->in_group && std::ranges::count(split(line, ','), user_name(host)) > 0) standing = "listed";
   }
   facts.note(Sign::node_refused, node,
-             formatted("{} (mode {:o}, group {}, which this process is {}in)",
+             formatted("{} (mode {:03o}, group {}, which this process is {}in)",
                        describe_errno(access->refusal), access->mode,
                        group.empty() ? std::to_string(access->group) : group, access->in_group ? "" : "not "),
-             formatted("{} {} {:o} {} {} {}", node, host::errno_name(access->refusal), access->mode,
+             formatted("{} {} {:03o} {} {} {}", node, host::errno_name(access->refusal), access->mode,
                        access->group, standing, group));
 }
 

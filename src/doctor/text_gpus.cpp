@@ -67,6 +67,21 @@ Gpu gpu_of_target(std::string_view target, std::string name = "") {
   return gpu;
 }
 
+// A mobile or G-series processor, by its number: "6800u", "7840hs", "5700g".
+std::optional<Gpu> gpu_of_processor(std::string_view word) {
+  constexpr auto endings = std::to_array<std::string_view>({"u", "h", "hs", "g", "ge"});
+  if (word.size() < 5 || !parse_unsigned(word.substr(0, 4)) ||
+      std::ranges::count(endings, word.substr(4)) == 0)
+    return std::nullopt;
+  const char series = word[0];
+  if (series < '2' || series > '8' || (series == '7' && word[2] < '3')) return std::nullopt;
+  const std::string_view target = series <= '3'                                                   ? "gfx902"
+                                  : series <= '5' || (series == '7' && word.substr(2, 2) == "30") ? "gfx90c"
+                                  : series == '6' || (series == '7' && word[2] == '3')            ? "gfx1035"
+                                                                                                  : "gfx1103";
+  return gpu_of_target(target, "Ryzen's built-in GPU");
+}
+
 // The product that these words begin with, and how many of them name it.
 std::pair<std::optional<Gpu>, std::size_t> product_at(std::span<const Word> words) {
   std::pair<std::optional<Gpu>, std::size_t> found{std::nullopt, 1};
@@ -108,7 +123,13 @@ class GpuReader {
     std::vector<Gpu> products;
     for (std::size_t i = 0; i < words.size();) {
       const auto [product, count] = product_at(std::span(words).subspan(i));
-      if (product && is_reported(line, words[i])) products.push_back(*product);
+      const auto follows_maker = [&](std::size_t back) {
+        return i >= back && (words[i - back].text == "ryzen" || words[i - back].text == "amd");
+      };
+      const auto named = product || !(follows_maker(1) || follows_maker(2) || follows_maker(3))
+                             ? product
+                             : gpu_of_processor(words[i].text);
+      if (named && is_reported(line, words[i])) products.push_back(*named);
       i += count;
     }
     if (auto gpu = gpu_by_id(line); gpu && products.empty()) products.push_back(*gpu);

@@ -50,6 +50,20 @@ Value library_in(const Occurrence& found) {
   return std::string(leading_name(text.substr(begin)));
 }
 
+Value library_after(const Occurrence& found, std::size_t reach) {
+  const std::size_t end = found.after.substr(0, reach).find(".so");
+  if (end == std::string_view::npos) return std::nullopt;
+  std::size_t begin = end;
+  while (begin > 0 && is_name_character(found.after[begin - 1])) --begin;
+  return std::string(leading_name(found.after.substr(begin)));
+}
+
+// Of `ls -l`, after the mode: "1 root render 235, 0".
+Value group_in(const Occurrence& found) {
+  const auto words = split(skipping(found.after, "-+."), ' ');
+  return words.size() > 2 && !found.after.starts_with("-rw") ? if_any(leading_name(words[2])) : std::nullopt;
+}
+
 Value firmware_in(const Occurrence& found) {
   for (const std::string_view folder : {"amdgpu/", "nvidia/"}) {
     if (const std::size_t at = found.after.find(folder); at != std::string_view::npos) {
@@ -90,7 +104,8 @@ Value setting_in(const Occurrence& found) {
     return answer.empty() ? std::nullopt : Value(formatted("{}={}", name, answer));
   }
   if (!rest.starts_with('=') && !rest.starts_with(':')) return std::nullopt;
-  const bool says_empty = rest.starts_with("=\"\"") || rest.starts_with("=''");
+  const bool says_empty =
+      rest.starts_with("=\"\"") || rest.starts_with("=''") || rest.starts_with(formatted("=${{{}:-}}", name));
   rest =
       skipping(rest.substr(1), rest.substr(1).starts_with(' ') && !skipping(rest.substr(1), " \"'").empty() &&
                                        text::is_digit(skipping(rest.substr(1), " \"'")[0])
@@ -139,6 +154,12 @@ std::optional<std::string> value_in(std::string_view kind, const Occurrence& fou
   if (kind == "target") return target_in(found);
   if (kind == "targets") return if_any(join(targets_in(found.later), ","));
   if (kind == "library") return library_in(found);
+  if (kind == "library_after") return library_after(found, 200);
+  if (kind == "library_next") return library_after(found, 32);
+  if (kind == "bare_xid") return if_any(leading(skipping(found.after, " :"), decimal_digits));
+  if (kind == "group") return group_in(found);
+  if (kind == "rest") return std::string(found.after);
+  if (kind == "commented") return contains(found.before, "#") ? Value("") : std::nullopt;
   if (kind == "file") return firmware_in(found);
   if (kind == "build") return build_in(found);
   if (kind == "version") return version_in(found);

@@ -24,6 +24,7 @@ class Following final : public gpu::Backend {
     return follow(clocks.dies) ? backend_->clocks() : clocks;
   }
   gpu::Details details() override { return backend_->details(); }
+  gpu::Health health() override { return backend_->health(); }
   gpu::Connections connections(const std::vector<PciAddress>& other_gpus) override {
     return backend_->connections(other_gpus);
   }

@@ -1,6 +1,7 @@
 // A long-lived user of the library, so that the sanitizers watch it too. It answers each line of input:
 //   read GPU METRIC      the value, source and note bits, or why there is none
 //   threads GPU METRIC   the distinct values that 4 threads see in 500 reads each
+//   doctor               the JSON of the machine, then of a log line, on one line
 //   pcie                 the JSON of the machine, then of a log line, on one line
 //   support NAME ROCM    the JSON for that name and release, then for the machine, on one line
 //   check INPUT GPU      the JSON for that GPU, then for the machine, on one line
@@ -106,6 +107,13 @@ void answer(const gpukeel::Machine& machine, const std::string& verb) {
   if (verb == "pcie") {
     std::string both = '[' + machine.pcie_json() + ',' +
                        gpukeel::pcie_text_json("amdgpu 0000:03:00.0: PCIE atomic ops is not supported") + ']';
+    std::erase(both, '\n');
+    std::cout << both;
+    return;
+  }
+  if (verb == "doctor") {
+    std::string both =
+        '[' + machine.doctor_json() + ',' + gpukeel::doctor_text_json("PCI rejects atomics") + ']';
     std::erase(both, '\n');
     std::cout << both;
     return;

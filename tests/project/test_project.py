@@ -42,6 +42,12 @@ def test_the_page_of_metrics_is_current(tmp_path):
     )
 
 
+def test_the_page_of_causes_is_current():
+    assert run("doctor", "--explain", "--markdown").stdout == (PROJECT / "docs/causes.md").read_text(), (
+        "run ./dev docs"
+    )
+
+
 def test_the_readme_shows_real_output():
     assert run("--example").stdout in (PROJECT / "README.md").read_text()
 

@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include "fake_devices.h"
+#include "fake_memory.h"
 
 CUresult cuInit(unsigned Flags) {
   static int status = -1;
@@ -60,4 +61,38 @@ CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice dev) 
   if (attrib == CU_DEVICE_ATTRIBUTE_CLOCK_RATE) *pi = 1980000;
   if (attrib == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *pi = 2619000;
   return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
+  *pctx = (CUcontext)devices[dev];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx) { return ctx ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT; }
+CUresult cuCtxSynchronize(void) { return CUDA_SUCCESS; }
+
+CUresult cuMemAlloc(CUdeviceptr* dptr, size_t bytesize) {
+  *dptr = (CUdeviceptr)allocate(bytesize);
+  return *dptr ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static void* on_the_host(CUdeviceptr address) {
+  void* pointer = NULL;
+  memcpy((void*)&pointer, &address, sizeof pointer);
+  return pointer;
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void* srcHost, size_t ByteCount) {
+  memcpy(on_the_host(dstDevice), srcHost, ByteCount);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoH(void* dstHost, CUdeviceptr srcDevice, size_t ByteCount) {
+  return (CUresult)copy_back(dstHost, on_the_host(srcDevice), ByteCount);
+}
+
+CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
+                      CUcontext srcContext, size_t ByteCount) {
+  if (dstContext == srcContext) return CUDA_ERROR_INVALID_CONTEXT;
+  return (CUresult)copy_to_peer(on_the_host(dstDevice), on_the_host(srcDevice), ByteCount);
 }

@@ -5,6 +5,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include "fake_devices.h"
+#include "fake_memory.h"
 
 hipError_t hipGetDeviceCount(int* count) {
   static int status = -1;
@@ -56,4 +57,34 @@ hipError_t hipDeviceGetAttribute(int* pi, hipDeviceAttribute_t attr, int deviceI
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* prop, int deviceId) {
   memset(prop, 0, sizeof *prop);
   return (hipError_t)copy_field(prop->gcnArchName, sizeof prop->gcnArchName, deviceId, TARGET);
+}
+
+const char* hipGetErrorName(hipError_t hip_error) {
+  return hip_error == hipErrorNoDevice       ? "hipErrorNoDevice"
+         : hip_error == hipErrorOutOfMemory  ? "hipErrorOutOfMemory"
+         : hip_error == hipErrorInvalidValue ? "hipErrorInvalidValue"
+                                             : "hipErrorUnknown";
+}
+
+hipError_t hipSetDevice(int deviceId) { return deviceId < visible ? hipSuccess : hipErrorInvalidDevice; }
+hipError_t hipDeviceSynchronize(void) { return hipSuccess; }
+
+hipError_t hipMalloc(void** ptr, size_t size) {
+  *ptr = allocate(size);
+  return *ptr ? hipSuccess : hipErrorOutOfMemory;
+}
+
+hipError_t hipMemcpy(void* dst, const void* src, size_t sizeBytes, hipMemcpyKind kind) {
+  if (kind == hipMemcpyDeviceToHost) return (hipError_t)copy_back(dst, src, sizeBytes);
+  memcpy(dst, src, sizeBytes);
+  return kind == hipMemcpyHostToDevice ? hipSuccess : hipErrorInvalidValue;
+}
+
+hipError_t hipMemcpyPeer(void* dst, int dstDeviceId, const void* src, int srcDeviceId, size_t sizeBytes) {
+  return dstDeviceId == srcDeviceId ? hipErrorInvalidDevice : (hipError_t)copy_to_peer(dst, src, sizeBytes);
+}
+
+hipError_t hipIpcGetMemHandle(hipIpcMemHandle_t* handle, void* devPtr) {
+  memset(handle, 1, sizeof *handle);
+  return devPtr && !memory_is("no-export") ? hipSuccess : hipErrorInvalidValue;
 }

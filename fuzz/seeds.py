@@ -115,6 +115,12 @@ def main() -> None:
 
     seed_hostcall(folder)
     seed_contents(folder)
+    for cause, texts in importlib.import_module("doctor.texts").CASES.items():
+        seed(f"doctor_text/{cause}", "\n\nbob commented on Mar 4\n".join(texts).encode())
+    seed(
+        "doctor_text/survey",
+        b"node_refused\ta\tb\t/dev/kfd EACCES 660 1 held x\nchecked\ta\tb\tno-code-for-target 0 no\n",
+    )
     seed("scan_parsers/maps", b"1-2 r-xp 0 0:0 1 /a b (deleted)\n")
     seed(
         "scan_parsers/answer",

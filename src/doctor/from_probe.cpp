@@ -53,11 +53,13 @@ std::vector<std::string> add_probe(Facts& facts, std::chrono::milliseconds limit
       return formatted("{} of {}", std::ranges::count_if(steps, worked),
                        std::ranges::count(steps, kind, &host::TrialStep::kind));
     };
-    tried.push_back(
-        steps[0].failure
-            ? formatted("{} did not start.", title_of(runtime))
-            : formatted("{} started. Copies were right on {} devices, and in {} directions between them.",
-                        title_of(runtime), share_of(TrialKind::device), share_of(TrialKind::pair)));
+    tried.push_back(steps[0].failure ? formatted("{} did not start.", title_of(runtime))
+                                     : formatted("{} started. Copies were right on {} devices{}.",
+                                                 title_of(runtime), share_of(TrialKind::device),
+                                                 share_of(TrialKind::pair) == "0 of 0"
+                                                     ? ""
+                                                     : formatted(", and in {} directions between them",
+                                                                 share_of(TrialKind::pair))));
     for (const host::TrialStep& step : steps) {
       if (step.failure) add_failed_step(facts, step, title_of(runtime));
     }

@@ -93,6 +93,11 @@ Clause clause_before(std::string_view before) {
     if (const std::size_t at = lowered.rfind(end); at != std::string::npos)
       start = std::max(start, at + end.size());
   }
+  // Programs chain their messages with colons, and a word in an earlier one says nothing of this one.
+  if (const std::size_t last = lowered.rfind(": "); last != std::string::npos && last > 0) {
+    if (const std::size_t earlier = lowered.rfind(": ", last - 1); earlier != std::string::npos)
+      start = std::max(start, earlier + 2);
+  }
   clause.text.erase(0, start);
   return clause;
 }

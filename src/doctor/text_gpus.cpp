@@ -140,7 +140,7 @@ class GpuReader {
       add(as_reported(products.front(), targets.front()), true);
       return;
     }
-    for (Gpu& product : products) add(std::move(product), listing);
+    for (const Gpu& product : products) add(product, listing && !is_ryzen(product));
     for (const std::string& target : targets) add(gpu_of_target(target), listing);
   }
 

@@ -158,6 +158,7 @@ std::optional<std::string> value_in(std::string_view kind, const Occurrence& fou
   if (kind == "library_next") return library_after(found, 32);
   if (kind == "bare_xid") return if_any(leading(skipping(found.after, " :"), decimal_digits));
   if (kind == "group") return group_in(found);
+  if (kind == "before_colon") return found.after.starts_with(':') ? Value("") : std::nullopt;
   if (kind == "rest") return std::string(found.after);
   if (kind == "commented") return contains(found.before, "#") ? Value("") : std::nullopt;
   if (kind == "file") return firmware_in(found);

@@ -59,7 +59,7 @@ class BugReport {
   }
 
   std::string text(bool is_example) const {
-    std::string out = formatted("## gpukeel doctor\n\n**{}**\n\n", prose(diagnosis_.verdict));
+    std::string out = formatted("## gpukeel doctor\n\n**{}**\n\n", as_markdown_text(diagnosis_.verdict));
     if (is_example) out += formatted("{}\n\n", example_warning);
     out += "| | |\n| --- | --- |\n";
     for (const auto& [label, value] : diagnosis_.setup)
@@ -95,7 +95,10 @@ class BugReport {
     for (const doctor::Finding& one : finding.consequences)
       out += formatted("Hence `{}`: {}\n\n{}", one.id, prose(one.problem), quoted(one.evidence));
     std::vector<doctor::Step> fix = finding.fix;
-    for (doctor::Step& step : fix) {
+    // All else in a fix is our own, and a user may be called "install".
+    const auto is_personal = [&](const auto& value) { return without_names_(value.second) != value.second; };
+    for (doctor::Step& step :
+         std::ranges::any_of(finding.values, is_personal) ? std::span(fix) : std::span<doctor::Step>()) {
       step.text = without_names_(step.text);
       for (std::string& command : step.commands) command = without_names_(command);
     }
@@ -105,7 +108,7 @@ class BugReport {
   std::string section(const doctor::Symptom& symptom) const {
     std::string out =
         formatted("### {}{}\n\n{}\n\n{}", symptom.command.empty() ? "harmless" : "undecided",
-                  whose(symptom.speaker), prose(symptom.meaning), quoted({&symptom.evidence, 1}));
+                  whose(symptom.speaker), as_markdown_text(symptom.meaning), quoted({&symptom.evidence, 1}));
     if (!symptom.candidates.empty())
       out += formatted("It could be `{}`. ",
                        join({symptom.candidates.begin(), symptom.candidates.end()}, "`, `"));

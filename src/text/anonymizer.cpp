@@ -69,7 +69,8 @@ bool names_a_secret(std::string_view name) {
 void Anonymizer::add_name(std::string_view name) {
   // These are what a reader needs, and name nobody.
   const auto common = split(
-      "root user host ubuntu debian fedora arch linux localhost rocm amd nvidia gpu video render docker",
+      "root user host ubuntu debian fedora arch linux localhost rocm amd nvidia gpu video render docker vm "
+      "lxc wsl",
       ' ');
   if (name.size() >= 2 && std::ranges::any_of(name, [](char c) { return !is_digit(c); }) &&
       std::ranges::count(common, lower_case(name)) == 0)

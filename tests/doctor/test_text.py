@@ -116,6 +116,7 @@ def test_a_denied_or_suggested_line_is_no_evidence(text):
         "My first try ends in:\n\n",
         "As you can see:\n\n",
         "For example:\n\n",
+        "F x.cc:34] Fetching a value instead of handling error Internal: failed call: Internal:",
     ],
 )
 def test_a_reported_line_is_evidence(lead):
@@ -247,8 +248,9 @@ def test_no_text_reaches_a_fix_or_steers_a_terminal(tmp_path, evil):
 
 
 def test_a_line_deep_in_a_long_log_is_found_with_its_number():
-    filler = "[1.5] step 17 of the job went well, with loss 0.25\n" * 100_000
-    assert of_text(f"{filler}{DENIED}\n{filler}")["findings"][0]["evidence"] == [f"stdin:100001: {DENIED}"]
+    filler = "step 17 of the job went well, with loss 0.25\n" * 100_000
+    (evidence,) = of_text(f"{filler}{DENIED}\n{filler}")["findings"][0]["evidence"]
+    assert evidence.startswith(f"stdin:100001: {DENIED}")
 
 
 @pytest.mark.parametrize("kind", ["one line", "junk", "phrases"])

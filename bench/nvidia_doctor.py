@@ -10,7 +10,7 @@ import sys
 HOLD = "import sys, torch; x = torch.ones(2**31, device='cuda'); print(flush=True); sys.stdin.read()"
 SMALL = "import torch; print(torch.ones(9, device='cuda').sum())"
 HUGE = "import torch; torch.ones(2**38, device='cuda')"
-CASES = [
+CASES: list[tuple[list[str], str, list[str]]] = [
     ([], "fine", []),
     (["--probe"], "fine", []),
     (["--expect", "gpus=1"], "fine", []),

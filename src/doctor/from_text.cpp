@@ -45,6 +45,18 @@ class Context {
   std::string line_, near_, sentence_;
 };
 
+// Other devices and modules fail in the same words.
+bool is_about_another_device(Sign sign, const Context& context) {
+  using enum Sign;
+  constexpr std::array shared{ecc_error, ecc_count, too_hot,      temperature,
+                              gpu_hang,  xid,       key_rejected, reset_failed};
+  return std::ranges::count(shared, sign) > 0 &&
+         context.holds_any(
+             "^edac|^dimm|^mce |^acpitz|^thermal zone|^nvme|^ssd|^drive "
+             "|^disk|^sata|^usb|^wifi|^iwlwifi|^eth0|^i915|^xe |^vbox|^virtualbox|^zfs|^v4l2") &&
+         !context.holds_any("^amdgpu|^nvidia|^nvrm|^kfd|^cuda|^hip|^rocm|^radeon");
+}
+
 // The statements as one text, in which a phrase is also found where the unwrapping missed a line.
 class SignReader {
  public:
@@ -117,10 +129,10 @@ class SignReader {
     const std::size_t near_from = begin - std::min(begin, neighbour_reach);
     const Occurrence found{between(near_from, begin), between(from, begin), between(begin, end),
                            between(end, to), between(end, end + neighbour_reach)};
-    if (!phrase.with.empty() || !phrase.unless.empty()) {
-      const Context context(found, between(near_from, end + neighbour_reach));
-      if (!context.holds_each(phrase.with) || context.holds_any(phrase.unless)) return std::nullopt;
-    }
+    const Context context(found, between(near_from, end + neighbour_reach));
+    if (!context.holds_each(phrase.with) || context.holds_any(phrase.unless) ||
+        is_about_another_device(phrase.sign, context))
+      return std::nullopt;
     auto value = value_in(phrase.value, found);
     if (!value) return std::nullopt;
     if (paste_.is_prose && (in_example_[first] || is_hedged(found.before, found.after) ||
@@ -161,7 +173,16 @@ void add_lspci(Facts& facts, const Paste& paste, std::span<const Statement> stat
   std::array<std::string, 1> text;
   for (const Statement& statement : statements)
     text[0].append(statement.starts_block ? "\n" : "").append(statement.text) += '\n';
-  if (const auto pcie = machine::pcie_from_pastes(text)) add_pcie(facts, survey_pcie(*pcie), paste.name);
+  const auto pcie = machine::pcie_from_pastes(text);
+  if (!pcie) return;
+  const machine::PcieSurvey survey = survey_pcie(*pcie);
+  add_pcie(facts, survey, paste.name);
+  // Where a GPU's own link is shown, the word "downgraded" tells no more, and may be another device's.
+  if (std::ranges::any_of(survey.gpus, [](const machine::GpuPcie& one) {
+        return one.path.gpu.registers.link.width.has_value();
+      })) {
+    std::erase_if(facts.sightings, [](const Sighting& one) { return one.sign == Sign::link_narrow; });
+  }
 }
 
 void add_account(Facts& facts, const Paste& paste, std::span<const Statement> statements) {

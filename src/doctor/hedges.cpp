@@ -45,7 +45,7 @@ constexpr std::string_view
         "typical|"
         "known|common|like|such|as|about|of|following|or|nor|and|sign|trace|mention|longer|more|even|ever|"
         "either|"
-        "anything|saying|hip|cuda|rocm|kfd|amdgpu|runtimeerror|export|actually|really",
+        "anything|saying|hip|cuda|rocm|kfd|amdgpu|runtimeerror|export|docker|podman|actually|really",
     denials =
         "is not in|isnt in|is not there|isnt there|is not present|is not shown|is not printed|is not logged|"
         "is not set|isnt set|is unset|is not the|isnt the|is not what|is not my|does not appear|doesnt "
@@ -54,7 +54,9 @@ constexpr std::string_view
         "appears|"
         "never shows|is absent|is nowhere|is gone|went away|no longer|disappeared|was fixed|is fixed|would "
         "mean|"
-        "would appear|would be|would show|would point";
+        "but that was fixed|but that is fixed|but i fixed that|but that went away|which was fixed|which i "
+        "fixed|"
+        "which went away|would appear|would be|would show|would point";
 
 bool is_one_of(std::string_view word, std::string_view list) {
   while (!list.empty()) {
@@ -121,6 +123,9 @@ bool ends_in_negation(std::string_view clause) {
   if (has_verb && (last == "cant" || last == "cannot"))
     return contains(spaced, " find ") || contains(spaced, " see ");
   if (!is_one_of(last, negations)) return false;
+  // "An error that I have never had" is had now.
+  if (has_phrase(spaced, "an error i|an error ive|an error that|an error we|a new error|something ive"))
+    return false;
   if (has_verb)
     return words.size() < 2 || words[words.size() - 2] != "could" || has_phrase(spaced, "i could");
   // "It does not: ..." and "No, ..." end there.

@@ -11,18 +11,27 @@ gpu::Vendor rival_of(gpu::Vendor vendor) {
   return vendor == gpu::Vendor::amd ? gpu::Vendor::nvidia : gpu::Vendor::amd;
 }
 
+Gpus cards_of(const Facts& facts, gpu::Vendor vendor) {
+  return facts.gpus_where([&](const Gpu& gpu) { return gpu.vendor == vendor && !gpu.apu; });
+}
+
+// Only NVIDIA's driver has a version to complain of. A processor's Radeon is no reason to doubt its tools.
+bool shows_nvidia_driver(const Facts& facts) {
+  const bool is_about_amd = !cards_of(facts, gpu::Vendor::amd).empty() ||
+                            mentioning(facts.shown(Sign::vendor_word), "rocm|rock |amd-smi|amd gpu|amd card");
+  return mentioning(facts.shown(Sign::cuda_too_old), "found version") ||
+         (!is_about_amd && facts.shown(Sign::nvml_mismatch, Sign::nvidia_unloaded));
+}
+
 bool is_named(const Facts& facts, gpu::Vendor vendor) {
   if (facts.has(vendor) || facts.has_machine) return facts.has(vendor);
+  if (vendor == gpu::Vendor::nvidia && shows_nvidia_driver(facts)) return true;
   // Tools of either vendor are tried on any machine, so a word counts only where no GPU is named.
   return facts.gpus.empty() && facts.shown(Sign::vendor_word).valued(name_of(vendor));
 }
 
 bool has_stack(const Facts& facts, gpu::Vendor vendor) {
   return static_cast<bool>(facts.seen(Sign::stack).valued(vendor == gpu::Vendor::amd ? "rocm" : "cuda"));
-}
-
-Gpus cards_of(const Facts& facts, gpu::Vendor vendor) {
-  return facts.gpus_where([&](const Gpu& gpu) { return gpu.vendor == vendor && !gpu.apu; });
 }
 
 }  // namespace
@@ -69,6 +78,16 @@ Gpus unbound_gpus(const Facts& facts) {
     return gpu.state && !is_driven(facts, gpu) && gpu.state->silent == Why::no_driver && !gpu.state->driver &&
            is_in_use(facts, gpu.vendor) && !(any_works && (gpu.apu || gpu.state->predates_kfd));
   });
+}
+
+Gpus usable_gpus(const Facts& facts) {
+  return facts.gpus_where([&](const Gpu& gpu) {
+    return is_driven(facts, gpu) && gpu.state->silent != Why::gone && !gpu.state->left_out_by_kfd;
+  });
+}
+
+bool has_too_few_gpus(const Facts& facts) {
+  return facts.has_machine && usable_gpus(facts).size() < facts.expected_gpus;
 }
 
 Gpus working_gpus(const Facts& facts) {

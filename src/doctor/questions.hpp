@@ -20,6 +20,9 @@ bool is_on_wsl(const Facts& facts);
 bool is_driven(const Facts& facts, const Gpu& gpu);
 // On a machine, the GPUs that should have a driver and have none.
 Gpus unbound_gpus(const Facts& facts);
+// Those that a runtime could have, if nothing hid them.
+Gpus usable_gpus(const Facts& facts);
+bool has_too_few_gpus(const Facts& facts);
 // The AMD GPUs that a program would be shown: the cards, or else the built-in ones.
 Gpus working_gpus(const Facts& facts);
 

@@ -67,6 +67,8 @@ Found kfd_permission(const Facts& facts) {
                                        : "You may not open the GPU's device files, so programs find no GPU.",
                   refused || said ? Basis::stated : Basis::inferred);
   if (refused) describe_refusal(finding, **refused.begin());
+  // Nobody should join root's group for a GPU.
+  if (!refused && facts.shown(node_listing).valued("root")) finding.tagged("mode");
   return finding
       .of(mentioning(refused, "kfd") || !refused ? vendor_behind(facts, said)
           : contains(refused.value(), "nvidia")  ? gpu::Vendor::nvidia
@@ -92,6 +94,7 @@ Found amd_nodes_absent(const Facts& facts) {
   return finding.of(gpu::Vendor::amd)
       .quoting(said + in_state + (said ? facts.shown(rock_loaded, container_run) : Seen()))
       .tagged("daemon", by_daemon)
+      .tagged("host", in_state && !facts.in_container() && !said)
       .tagged("state", static_cast<bool>(in_state));
 }
 
@@ -165,20 +168,29 @@ Found visible_devices_conflict(const Facts& facts) {
                        (is_stacked || emptied || (lower && upper) ||
                         (has_one_gpu && masks.where(is_past_the_first).size() == masks.size()));
   if (!(none_left && masks.in_state()) && !by_text) return {};
-  const std::string mask = (emptied ? emptied : upper ? upper : lower).value();
+  const std::size_t reachable =
+      facts.gpus_where([](const Gpu& gpu) { return gpu.is_amd() && gpu.state && gpu.state->reachable; })
+          .size();
+  const Seen beyond = lower.in_state().where([&](const Sighting& one) {
+    std::string_view indices = assigned_value(one);
+    return parse_unsigned(take_until(indices, ',')) >= reachable;
+  });
+  const bool are_both = lower && upper && !emptied && !beyond;
+  const std::string mask = (emptied ? emptied : beyond ? beyond : upper ? upper : lower).value();
   const std::string variable = mask.substr(0, mask.find('='));
-  Finding finding("visible-devices-conflict",
-                  lower && upper && !emptied
-                      ? formatted("{} counts from 0 among the GPUs that ROCR_VISIBLE_DEVICES leaves, and so "
-                                  "names one that is not there.",
-                                  variable)
-                      : formatted("{} hides every GPU from programs.", variable),
-                  none_left               ? Basis::stated
-                  : is_stacked || emptied ? Basis::inferred
-                                          : Basis::fitting);
+  Finding finding(
+      "visible-devices-conflict",
+      are_both
+          ? formatted(
+                "{} counts from 0 among the GPUs that ROCR_VISIBLE_DEVICES leaves, and {}.", variable,
+                is_stacked ? "so names one that is not there" : "some programs find none when both are set")
+          : formatted("{} hides every GPU from programs.", variable),
+      none_left               ? Basis::stated
+      : is_stacked || emptied ? Basis::inferred
+                              : Basis::fitting);
   return finding.quoting(masks + failures)
       .with("variable", variable)
-      .tagged("stacked", lower && upper && !emptied)
+      .tagged("stacked", are_both)
       .advice_unless(failures || !emptied);
 }
 

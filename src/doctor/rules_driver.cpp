@@ -38,22 +38,39 @@ Finding& quoting_unbound(Finding& finding, const Gpus& gpus) {
   return finding;
 }
 
+// Where missing atomics are known to be why, their rule says so.
+Found left_out_by_kfd(const Facts& facts) {
+  const Gpus gpus = facts.gpus_where([&](const Gpu& gpu) {
+    return is_driven(facts, gpu) && gpu.state->left_out_by_kfd && !gpu.state->predates_kfd && !gpu.apu;
+  });
+  if (gpus.empty() || !is_in_use(facts, gpu::Vendor::amd) ||
+      facts.seen(Sign::atomics_absent, Sign::kfd_skipped))
+    return {};
+  Finding finding(
+      "driver-not-loaded",
+      formatted("amdgpu drives {}, but its compute part, KFD, does not, so programs cannot compute there.",
+                names_of(gpus)));
+  for (const Gpu* gpu : gpus) finding.quoting({"gpukeel map", 0, "KFD shows no node for " + gpu->called()});
+  return finding.of(gpu::Vendor::amd).quoting(finds_no_gpu(facts)).tagged("kfd");
+}
+
 Found driver_not_loaded(const Facts& facts) {
   using enum Sign;
   const Seen said = says_unloaded(facts);
   const Seen failures = finds_no_gpu(facts);
   Gpus gpus = unbound_gpus(facts);
-  if (gpus.empty() && failures) {
+  if (const bool too_few = has_too_few_gpus(facts); gpus.empty() && (failures || too_few)) {
     gpus = facts.gpus_where([&](const Gpu& gpu) {
-      return gpu.state && gpu.state->driver && !is_driven(facts, gpu) && !has_working(facts, gpu.vendor) &&
-             !gpu.state->predates_kfd && is_in_use(facts, gpu.vendor);
+      return gpu.state && gpu.state->driver && !is_driven(facts, gpu) &&
+             (too_few || !has_working(facts, gpu.vendor)) && !gpu.state->predates_kfd &&
+             is_in_use(facts, gpu.vendor);
     });
   }
   const bool only_text = !facts.has_machine && !is_on_wsl(facts) && !facts.shown(rock_loaded) &&
                          !is_only(facts, gpu::Vendor::nvidia);
   const bool is_hinted = only_text && ((facts.shown(blacklisted, other_driver) && failures) ||
                                        (facts.shown(kfd_absent) && !facts.in_container()));
-  if (!said && gpus.empty() && !is_hinted) return {};
+  if (!said && gpus.empty() && !is_hinted) return left_out_by_kfd(facts);
   const gpu::Vendor vendor = gpus.empty() ? vendor_behind(facts, said) : gpus[0]->vendor;
   const std::string_view module = module_of(vendor);
   const Seen stops =
@@ -94,7 +111,10 @@ Found dkms_build_failed(const Facts& facts) {
 
 Found secure_boot_unsigned(const Facts& facts) {
   using enum Sign;
-  const Seen rejected = still_true(facts, facts.seen(key_rejected));
+  // The kernel does not say which module it rejected.
+  const bool got_in = facts.shown(module_loaded) && !says_unloaded(facts) && !finds_no_gpu(facts);
+  const Seen all = still_true(facts, facts.seen(key_rejected));
+  const Seen rejected = got_in ? mentioning(all, "amd|nvidia") : all;
   const Seen is_on = facts.seen(secure_boot);
   const Gpus unbound = unbound_gpus(facts);
   const gpu::Vendor vendor =

@@ -122,8 +122,9 @@ Found pcie_link_degraded(const Facts& facts) {
   // In a text about another failure, it is a side matter.
   const bool is_the_matter =
       facts.has_machine || facts.failures_shown().size() == facts.shown(Sign::trouble, Sign::hang).size();
-  return finding.quoting(said).advice_unless(
-      is_the_matter && (said || !facts.has_machine || std::ranges::any_of(facts.narrow_links, is_bad)));
+  // Laptops and many boards wire half the lanes by design.
+  return finding.quoting(said).advice_unless(is_the_matter &&
+                                             (said || std::ranges::any_of(facts.narrow_links, is_bad)));
 }
 
 Found overheating(const Facts& facts) {
@@ -191,20 +192,14 @@ Found vram_leaked(const Facts& facts) {
 }
 
 Found gpu_missing(const Facts& facts) {
-  const std::size_t count =
-      facts
-          .gpus_where([&](const Gpu& gpu) { return is_driven(facts, gpu) && gpu.state->silent != Why::gone; })
-          .size();
-  if (!facts.has_machine || !facts.expected_gpus || count >= *facts.expected_gpus) return {};
+  if (!has_too_few_gpus(facts)) return {};
+  const Gpus usable = usable_gpus(facts);
   Finding finding("gpu-missing",
-                  formatted("Of {} expected GPUs, {} {} there with a driver.", *facts.expected_gpus, count,
-                            count == 1 ? "is" : "are"),
+                  formatted("Of {} expected GPUs, {} {} there with a driver for compute.",
+                            *facts.expected_gpus, usable.size(), usable.size() == 1 ? "is" : "are"),
                   Basis::inferred);
   std::vector<std::string> addresses;
-  for (const Gpu& gpu : facts.gpus) {
-    if (is_driven(facts, gpu) && gpu.state->silent != Why::gone)
-      addresses.push_back(gpu.address ? gpu.address->text() : gpu.name);
-  }
+  for (const Gpu* gpu : usable) addresses.push_back(gpu->address ? gpu->address->text() : gpu->name);
   return finding.quoting({"gpukeel list", 0, addresses.empty() ? "none" : join(addresses, ", ")});
 }
 

@@ -66,6 +66,7 @@ Found wrong_framework_build(const Facts& facts) {
                   said || checked_files ? Basis::stated : Basis::inferred);
   return finding.of(vendor)
       .quoting(said + checked_files + misfits + (said ? Seen() : failures))
+      .tagged("either", !on_amd && !on_nvidia && facts.gpus.empty())
       .advice_unless(said || failures || for_other || checked_files);
 }
 
@@ -98,7 +99,8 @@ Found shared_library_missing(const Facts& facts) {
   return finding.of(vendor)
       .quoting(missing + checked_files + elsewhere)
       .with("library", library)
-      .with("stem", stem);
+      .with("stem", stem)
+      .tagged("system", !library.empty() && !is_rocm_library(library) && !is_cuda_library(library));
 }
 
 Found mixed_rocm_versions(const Facts& facts) {

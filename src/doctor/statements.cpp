@@ -83,9 +83,14 @@ bool could_go_on(const text::PastedLine& line, const text::PastedLine& next) {
          !next.text.starts_with("$ ");
 }
 
+// A sentence or an assignment.
+bool looks_whole(const text::PastedLine& line) {
+  return line.text.ends_with('.') || (!contains(line.text, " ") && contains(line.text, "="));
+}
+
 class Wrapping {
  public:
-  explicit Wrapping(std::span<const text::PastedLine> lines) {
+  Wrapping(std::span<const text::PastedLine> lines, bool were_labelled) {
     constexpr std::size_t narrowest = 30, widest = 160;
     for (const text::PastedLine& line : lines) {
       if (contains(line.text, " ")) width_ = std::max(width_, end_of(line));
@@ -100,11 +105,13 @@ class Wrapping {
     if (width_ < narrowest || width_ > widest || (full < 2 && width_ > 80) || full < lines.size() / 100)
       width_ = 0;
     in_mid_word_ = full >= 2 && exact == full;
+    is_unsure_ = full < 2;
+    if (is_unsure_ && were_labelled) width_ = 0;
   }
 
   bool goes_on(const text::PastedLine& line, const text::PastedLine& next) const {
     return width_ > 0 && !line.text.empty() && end_of(line) + 1 + first_word_size(next.text) > width_ &&
-           could_go_on(line, next);
+           could_go_on(line, next) && !(is_unsure_ && looks_whole(line));
   }
 
   // A terminal cuts anywhere; an editor only at a space or after a hyphen.
@@ -117,16 +124,17 @@ class Wrapping {
   static std::size_t end_of(const text::PastedLine& line) { return line.indent + line.text.size(); }
 
   std::size_t width_ = 0;
-  bool in_mid_word_ = false;
+  bool in_mid_word_ = false, is_unsure_ = false;
 };
 
 // A label on every line may have been added after the wrapping.
-void drop_common_label(std::vector<text::PastedLine>& lines) {
+bool drop_common_label(std::vector<text::PastedLine>& lines) {
   const auto is_labelled = [](const text::PastedLine& line) {
     return line.text.empty() || without_log_label(line.text) != line.text;
   };
-  if (!std::ranges::all_of(lines, is_labelled)) return;
+  if (!std::ranges::all_of(lines, is_labelled)) return false;
   for (text::PastedLine& line : lines) line = {line.number, 0, without_log_label(line.text)};
+  return true;
 }
 
 std::string_view without_labels(std::string_view line) {
@@ -139,8 +147,8 @@ std::string_view without_labels(std::string_view line) {
 void add_statements(std::vector<Statement>& statements, const Excerpt& excerpt) {
   const std::string cleaned = text::clean_paste(prepared(excerpt.text));
   std::vector<text::PastedLine> lines = text::lines_of(cleaned);
-  drop_common_label(lines);
-  const Wrapping wrapping(lines);
+  const bool were_labelled = drop_common_label(lines);
+  const Wrapping wrapping(lines, were_labelled);
   bool after_gap = true;
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const std::size_t number = excerpt.line + lines[i].number - 1;

@@ -245,7 +245,7 @@ void add_core_dumps(Facts& facts, host::Host& host) {
   for (const host::Entry& entry : host.entries("sys/class/devcoredump")) {
     const std::string path = "sys/class/devcoredump/" + entry.name;
     const auto vendor = host.hex(path + "/failing_device/vendor");
-    if (entry.name.starts_with("devcd") && vendor.value_or(amd_vendor_id) == amd_vendor_id) {
+    if (entry.name.starts_with("devcd") && vendor == amd_vendor_id) {
       facts.note(Sign::core_dump, '/' + path, "the driver saved a dump of a hung GPU");
     }
   }

@@ -61,7 +61,11 @@ Value library_after(const Occurrence& found, std::size_t reach) {
 // Of `ls -l`, after the mode: "1 root render 235, 0".
 Value group_in(const Occurrence& found) {
   const auto words = split(skipping(found.after, "-+."), ' ');
-  return words.size() > 2 && !found.after.starts_with("-rw") ? if_any(leading_name(words[2])) : std::nullopt;
+  const bool is_for_group = found.phrase.size() > 3;  // The phrase is "crw" or "crw-rw".
+  if (words.size() < 3 || found.after.starts_with("-rw") ||
+      (!is_for_group && !found.after.starts_with("---")))
+    return std::nullopt;
+  return if_any(is_for_group ? leading_name(words[2]) : "root");
 }
 
 Value firmware_in(const Occurrence& found) {
@@ -147,6 +151,25 @@ Value width_in(const Occurrence& found) {
   return before.substr(0, before.size() - lanes.size()).ends_with("Width x") ? if_any(lanes) : std::nullopt;
 }
 
+// DKMS names the module after its failure, in the path of the log.
+Value gpu_module_in(const Occurrence& found) {
+  constexpr std::string_view folder = "/lib/dkms/";
+  const std::size_t at = found.later.find(folder);
+  const std::string_view name =
+      at == std::string_view::npos ? "amdgpu" : found.later.substr(at + folder.size());
+  return name.starts_with("amd") || name.starts_with("nvidia") || name.starts_with("rock") ? Value("")
+                                                                                           : std::nullopt;
+}
+
+// A card without a bridge has all its links inactive.
+Value link_beside_active(const Occurrence& found) {
+  const std::size_t start = found.earlier.rfind("GPU ");
+  return contains(found.earlier.substr(start == std::string_view::npos ? 0 : start), "GB/s") ||
+                 contains(found.later.substr(0, found.later.find("GPU ")), "GB/s")
+             ? Value("")
+             : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> value_in(std::string_view kind, const Occurrence& found) {
@@ -157,6 +180,8 @@ std::optional<std::string> value_in(std::string_view kind, const Occurrence& fou
   if (kind == "library_after") return library_after(found, 200);
   if (kind == "library_next") return library_after(found, 32);
   if (kind == "bare_xid") return if_any(leading(skipping(found.after, " :"), decimal_digits));
+  if (kind == "gpu_module") return gpu_module_in(found);
+  if (kind == "beside_active") return link_beside_active(found);
   if (kind == "group") return group_in(found);
   if (kind == "before_colon") return found.after.starts_with(':') ? Value("") : std::nullopt;
   if (kind == "rest") return std::string(found.after);

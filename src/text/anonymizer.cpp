@@ -78,8 +78,8 @@ void Anonymizer::add_name(std::string_view name) {
 }
 
 void Anonymizer::learn(std::string_view line) {
-  for (const std::string_view folder :
-       {"/home/", "/Users/", "/users/", "\\Users\\", "/scratch/", "/media/"}) {
+  for (const std::string_view folder : {"/home/", "/homes/", "/home1/", "/home2/", "/people/", "/Users/",
+                                        "/users/", "\\Users\\", "/scratch/", "/media/"}) {
     for (std::size_t at = line.find(folder); at != std::string_view::npos; at = line.find(folder, at + 1)) {
       add_name(name_at_start(line.substr(at + folder.size())));
     }
@@ -94,6 +94,15 @@ void Anonymizer::learn(std::string_view line) {
   for (const std::string_view words : {" is not member of", " is member of"}) {
     if (const std::size_t at = line.find(words); at != std::string_view::npos)
       add_name(name_at_end(line.substr(0, at)));
+  }
+  // "uid=1000(ann) gid=1000(ann)", and the user in "https://ann:secret@host".
+  for (const std::string_view start : {"uid=", "gid=", "://"}) {
+    for (std::size_t at = line.find(start); at != std::string_view::npos; at = line.find(start, at + 1)) {
+      std::string_view rest = line.substr(at + start.size());
+      rest = rest.substr(0, rest.find_first_of(" /"));
+      if (start != "://") take_until(rest, '(');
+      if (start != "://" || contains(rest, "@")) add_name(name_at_start(rest));
+    }
   }
   // NCCL begins a line with "host:pid:tid [0]".
   if (const std::string_view first = name_at_start(line);
@@ -121,6 +130,9 @@ std::string Anonymizer::operator()(std::string_view line) const {
                 (line.starts_with(' ') && (name.starts_with("--") || name == "Bearer")))) {
       out.append(name).append(line.starts_with('=') ? "=SECRET" : " SECRET");
       line.remove_prefix(std::min(line.find(' ', 2), line.size()));
+    } else if (names_a_secret(name) && (line.starts_with("\":") || line.starts_with("':"))) {
+      out.append(name).append(line.substr(0, 2)).append(" SECRET");
+      line.remove_prefix(std::min(line.find_first_of(",}", 2), line.size()));
     } else if (names_.contains(name)) {
       out += "NAME";
     } else {

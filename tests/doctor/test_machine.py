@@ -82,10 +82,10 @@ class Lab:
             }
         )
 
-    def program(self, targets):
+    def program(self, targets, *more):
         self.arguments = [
             "--program",
-            gpu_code.link(self.root.parent / "libwork.so", gpu_code.hip_object(targets)),
+            gpu_code.link(self.root.parent / "libwork.so", gpu_code.hip_object(targets), *more),
         ]
 
     def ask(self, root=None):
@@ -303,6 +303,18 @@ def nvidia(lab):
     return lab
 
 
+def library_unsupported_target(lab, bad):
+    runtime = lab.gpus(1, "rx7900xt", 120001).rocm("6.4.1", "-Wl,-soname,libamdhip64.so.6")
+    runtime.symlink_to(runtime.rename(f"{runtime}.{1 if bad else 4}.40091").name)
+    lab.program("gfx1201", "-Wl,--no-as-needed", runtime)
+    lab.variables["LD_LIBRARY_PATH"] = runtime.parent
+
+
+def nvidia_driver_too_old(lab, bad):
+    nvidia(lab).torch("2.9.0+cu130", cuda="13.0")
+    lab.write({"nvml/cuda_version": 12040 if bad else 13000})
+
+
 def nvidia_driver_mismatch(lab, bad):
     nvidia(lab).library("usr/lib/libnvidia-ml.so.570.1.2")
     link(lab.root, "usr/lib/libnvidia-ml.so.1", "usr/lib/libnvidia-ml.so.570.1.2")
@@ -486,6 +498,31 @@ def test_missing_atomics_and_the_iommu_are_advice_without_a_failure(lab):
         [],
         ["iommu-not-passthrough", "pcie-atomics-missing"],
     )
+
+
+def test_a_gpu_that_kfd_left_out_is_a_fault_and_is_not_counted(lab):
+    shutil.rmtree(lab.gpus(2).node(1))
+    lab.arguments = ["--expect", "gpus=2"]
+    answer = lab.ask()
+    assert all_ids(answer) == ["driver-not-loaded", "gpu-missing"]
+    assert "GPU 1" in answer["findings"][0]["problem"] and "modprobe" not in answer["findings"][0]["fix"]
+
+
+def test_an_expected_gpu_that_vfio_holds(lab):
+    lab.lone(driver="vfio-pci")
+    lab.arguments = ["--expect", "gpus=1"]
+    answer = lab.ask()
+    assert all_ids(answer) == ["driver-not-loaded", "gpu-missing"] and "vfio" in answer["findings"][0]["fix"]
+
+
+def test_the_mask_that_hides_the_gpus_is_the_one_to_unset(lab):
+    lab.gpus(2).variables = {"ROCR_VISIBLE_DEVICES": "5", "HIP_VISIBLE_DEVICES": "0"}
+    assert commands(lab.ask()["findings"][0]) == ["unset ROCR_VISIBLE_DEVICES"]
+
+
+def test_another_devices_dump_is_no_hang(lab):
+    lab.gpus().write({"sys/class/devcoredump/devcd1/failing_device/uevent": "DRIVER=btusb"})
+    assert lab.ask()["findings"] == []
 
 
 def test_a_blacklist_is_quoted_with_its_file(lab):

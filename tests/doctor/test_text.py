@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 import subprocess
 import textwrap
 
@@ -116,11 +117,86 @@ def test_a_denied_or_suggested_line_is_no_evidence(text):
         "My first try ends in:\n\n",
         "As you can see:\n\n",
         "For example:\n\n",
+        "Today there is an error I've never had:",
         "F x.cc:34] Fetching a value instead of handling error Internal: failed call: Internal:",
     ],
 )
 def test_a_reported_line_is_evidence(lead):
     assert ids(of_text(f"{lead} {ATOMICS}")) == ["pcie-atomics-missing"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[ 3.9] [drm] Initialized amdgpu 3.57.0 for 0000:03:00.0 on minor 1\n[ 5.0] Loading of unsigned module is rejected",
+        "amdgpu is fine.\n\nzfs: Loading of unsigned module is rejected",
+        "Error! Bad return status for module build on kernel: 6.12.9 (x86_64)\n"
+        "Consult /var/lib/dkms/zfs/2.2/build/make.log for more information.\n\nSetting up amdgpu-dkms",
+        "EDAC MC0: 1 UE uncorrectable ECC error on DIMM_A1",
+        "thermal thermal_zone0: acpitz: critical temperature reached, shutting down",
+        "xe 0000:03:00.0: [drm] device wedged, needs recovery",
+        "My SSD fell off the bus. The Radeon RX 6800 is fine.",
+        "HTTPError: API error 802: quota exceeded",
+        "GPU 0: RTX A6000\n\t Link 0: 14.062 GB/s\nGPU 2: RTX A6000\n\t Link 0: <inactive>",
+        "amd-smi: the power stays constant at 300 W in the burn test, as expected",
+        "03:00.0 VGA compatible controller: Advanced Micro Devices, Inc. [AMD/ATI] Navi 31\n"
+        "\t\tLnkCap:\tPort #0, Speed 16GT/s, Width x16\n\t\tLnkSta:\tSpeed 16GT/s, Width x16\n"
+        "04:00.0 Non-Volatile memory controller: Samsung Electronics Co Ltd NVMe SSD\n"
+        "\t\tLnkCap:\tPort #0, Speed 16GT/s, Width x4\n\t\tLnkSta:\tSpeed 16GT/s, Width x2 (downgraded)",
+        'I had "hipErrorNoBinaryForGpu" but that was fixed by an upgrade.',
+    ],
+)
+def test_what_is_not_the_gpus_trouble_is_no_fault(text):
+    assert ids(of_text(text)) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("The NVIDIA driver on your system is too old (found version 11040).", "nvidia-driver-too-old"),
+        ("Failed to initialize NVML: Driver/library version mismatch", "nvidia-driver-mismatch"),
+        (
+            "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.",
+            "driver-not-loaded",
+        ),
+    ],
+)
+@pytest.mark.parametrize(
+    "processor", ["Ryzen 7 5800H with Radeon Graphics", "Ryzen 7 7840HS with Radeon 780M"]
+)
+def test_a_processors_radeon_does_not_rule_nvidia_out(processor, line, cause):
+    assert ids(of_text(f"{processor}\n\n{line}")) == [cause]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted", "unwanted"),
+    [
+        (f"{DENIED}\n\ncrw------- 1 root root 235, 0 /dev/kfd", "udev", "stat -c"),
+        (f"{DENIED}\n\nI am not using Docker or any container.", "usermod", "docker"),
+        (f"docker0: port 1(veth1) entered blocking state\n\n{DENIED}", "usermod", "docker"),
+        ("I moved away from WSL. RX 7900 XT.\n\nROCk module is NOT loaded", "modprobe", "WSL"),
+        ("AssertionError: Torch not compiled with CUDA enabled", "For an NVIDIA GPU", "GPU is AMD"),
+        ("ImportError: libGL.so.1: cannot open shared object file", "libGL.so.1", "rocm.conf"),
+        ("WSL2, RTX 4070\n\nNVML: Driver/library version mismatch", "wsl.exe", "modprobe"),
+    ],
+)
+def test_a_fix_suits_what_the_text_shows(text, wanted, unwanted):
+    fix = of_text(text)["findings"][0]["fix"]
+    assert wanted in fix and unwanted not in fix
+
+
+def test_separate_records_are_quoted_apart():
+    text = "[ 1.0] kfd: starting\n[ 2.0] a line that is the longest of these three records\n[ 3.0] PCI rejects atomics"
+    assert of_text(text)["findings"][0]["evidence"] == ["stdin:3: PCI rejects atomics"]
+
+
+def test_a_report_leaves_out_names_and_keys_in_their_usual_forms():
+    text = (
+        'OSError: /nfs/homes/jsmith2/libamdhip64.so.6: cannot open shared object file {"api_key": "abcd1234"} https://bob:pw@x.org/\n\n'
+        "uid=1000(kpetrov) gid=1000(kpetrov) groups=1000(kpetrov)\n\ncrw-rw---- 1 root render 235, 0 /dev/kfd\n\nNo HIP GPUs are available"
+    )
+    report = run("doctor", "--markdown", "-", stdin=text, status=1).stdout
+    assert "uid=1000(NAME)" in report and not re.search("jsmith2|abcd1234|bob|kpetrov", report)
 
 
 def test_each_machine_of_a_thread_is_judged_alone():

@@ -31,6 +31,7 @@ from support.harness import (
 )
 
 BUILDS = ["port", "in-tree"]
+TORCH = "env/lib/python3.12/site-packages/torch"
 # By the number that marks a GPU's readings.
 ADDRESSES = {1: "0000:03:00.0", 2: "0001:c3:00.0"}
 IDS = {1: "a60c2956cd9dd4c5", 2: "17e0b1d2c3a4f596"}
@@ -96,6 +97,22 @@ def clocks(gpus):
     """By name, the mark of the GPU whose clock it shows, or why it has none."""
     found = {gpu["name"]: brief(gpu["readings"])["clock_gfx"] for gpu in gpus}
     return {name: clock if isinstance(clock, str) else clock / 1e9 for name, clock in found.items()}
+
+
+@pytest.mark.parametrize(
+    ("variables", "advice"),
+    [
+        (hip(1) | smi(1), []),
+        (hip(1), ["wsl-no-smi"]),
+        (hip(1, keys="uuid") | smi(1, keys="uuid"), ["wsl-no-bdf"]),
+    ],
+)
+def test_the_doctor_advises_on_what_is_missing(wsl, variables, advice):
+    write(
+        wsl.root, {"env/pyvenv.cfg": "", f"{TORCH}/version.py": "", f"{TORCH}/lib/libhsa-runtime64.so": "dxg"}
+    )
+    found = wsl.json(variables | {"VIRTUAL_ENV": wsl.root / "env"}, "doctor")["findings"]
+    assert [(one["id"], one["severity"]) for one in found] == [(cause, "advice") for cause in advice]
 
 
 FIELDS = {

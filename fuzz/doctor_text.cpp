@@ -15,8 +15,9 @@ void judge(const std::vector<keel::doctor::Facts>& machines) {
   require(!keel::contains(keel::report::doctor_markdown(nullptr, diagnosis, {}), "\x1b"));
   for (const keel::doctor::Finding& finding : diagnosis.findings) {
     require(!finding.evidence.empty());
-    for (const auto& [name, value] : finding.values)
+    for (const auto& [name, value] : finding.values) {
       require(value.find_first_of(" \n$`'\"\\;|&<>(){}*?!~#") == std::string::npos);
+    }
   }
 }
 

@@ -24,8 +24,9 @@ constexpr std::chrono::seconds time_for_a_probe{60};
 
 Outcome explain_causes(const Invocation& call) {
   KEEL_TRY(call.refuse_together("--explain", {"--each", "--machine", "--program", "--expect", "--probe"}));
-  if (!call.operands.empty() || call.command_words)
+  if (!call.operands.empty() || call.command_words) {
     return fail("--explain takes one ID, and no FILE or command");
+  }
   std::span<const doctor::Cause> causes = doctor::all_causes();
   if (const std::string id = call.value("--explain").value_or(""); !id.empty()) {
     const doctor::Cause* cause = doctor::find_cause(id);
@@ -130,8 +131,9 @@ class Consultation {
  private:
   Result<void> take_as_root(const std::string& path) {
     if (path == "-") return fail("standard input is an archive; to read a snapshot from it, use --root -");
-    if (call_.has("--root") || call_.has("--example"))
+    if (call_.has("--root") || call_.has("--example")) {
       return fail("{} would be a second machine; --each judges several", path);
+    }
     call_.options["--root"] = {path};
     return {};
   }
@@ -148,8 +150,9 @@ class Consultation {
     KEEL_TRY(deadline);
     const auto host = call_.open_host();
     KEEL_TRY(host);
-    if (call_.has("--probe") && (*host)->origin() != host::Origin::live)
+    if (call_.has("--probe") && (*host)->origin() != host::Origin::live) {
       return fail("--probe needs this machine's own GPUs, and not a recording");
+    }
     if (call_.command_words) {
       auto run = watch_command(*call_.command_words);
       KEEL_TRY(run);
@@ -164,8 +167,9 @@ class Consultation {
     } else if (const auto options =
                    run_ && run_->status != 0 && !base_.gpus.empty() ? check_for(*run_) : std::nullopt) {
       const auto added = add_program(base_, *machine_, *options);
-      if (!added)
+      if (!added) {
         base_.note(doctor::Sign::unchecked, "", formatted("The program's code ({}).", added.error().message));
+      }
     }
     const auto probe_limit = call_.has("--timeout") ? **deadline : time_for_a_probe;
     if (call_.has("--probe")) tried_ = doctor::add_probe(base_, probe_limit);
@@ -179,8 +183,9 @@ class Consultation {
       add_ending(machines[0], *run_);
     }
     for (const doctor::Paste& paste : pastes) doctor::add_text(machines, paste);
-    if (const auto folder = machine_ != nullptr ? machine_->host()->folder() : std::nullopt)
+    if (const auto folder = machine_ != nullptr ? machine_->host()->folder() : std::nullopt) {
       doctor::look_for_missing_libraries(machines[0], *folder);
+    }
     doctor::Diagnosis diagnosis = doctor::diagnose(machines);
     diagnosis.tried = tried_;
     return diagnosis;
@@ -258,8 +263,9 @@ Outcome run_doctor(Invocation& call) {
   KEEL_TRY(call.refuse_together("--markdown", {"--json"}));
   if (call.has("--gpu")) return fail("the doctor looks at the whole machine, so it takes no --gpu");
   if (call.has("--explain")) return explain_causes(call);
-  if (std::ranges::count(call.operands, "-") + (call.value("--root") == "-" ? 1 : 0) > 1)
+  if (std::ranges::count(call.operands, "-") + (call.value("--root") == "-" ? 1 : 0) > 1) {
     return fail("standard input can be read only once");
+  }
   return Consultation(call).run();
 }
 

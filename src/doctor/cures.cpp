@@ -111,9 +111,10 @@ void prescribe(Finding& finding, const Facts& facts) {
                                    : is_outside       ? ""
                                                       : named.in_state().value();
   Prescriber prescriber(finding, distribution);
-  if (!finding.vendor)
+  if (!finding.vendor) {
     finding.of(facts.has(gpu::Vendor::nvidia) && !facts.has(gpu::Vendor::amd) ? gpu::Vendor::nvidia
                                                                               : gpu::Vendor::amd);
+  }
 
   const auto is_tagged = [&](std::string_view tag) {
     const bool wanted = !tag.starts_with('!');

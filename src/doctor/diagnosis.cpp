@@ -162,8 +162,9 @@ Diagnosis diagnose(std::span<const Facts> machines) {
   }
   std::ranges::stable_sort(diagnosis.findings, {}, &Finding::severity);
   const Facts& first = machines.front();
-  for (const Sighting* one : first.seen(Sign::no_gpu, Sign::unchecked))
+  for (const Sighting* one : first.seen(Sign::no_gpu, Sign::unchecked)) {
     diagnosis.unchecked.push_back(one->evidence.quote);
+  }
   if (!first.has_machine) diagnosis.unchecked.emplace_back("The machine itself. There, run: gpukeel doctor");
   add_setup(diagnosis, first);
   conclude(diagnosis, first);

@@ -21,8 +21,9 @@ Finding& Finding::quoting(const Evidence& one) {
   const auto is_same_line = [&](const Evidence& known) {
     return known == one || (one.line != 0 && known.line == one.line && known.source == one.source);
   };
-  if (evidence.size() < most_evidence && std::ranges::none_of(evidence, is_same_line))
+  if (evidence.size() < most_evidence && std::ranges::none_of(evidence, is_same_line)) {
     evidence.push_back(one);
+  }
   return *this;
 }
 

@@ -67,18 +67,21 @@ GpuState state_in_sysfs(host::Host& host, const gpu::Identity& gpu) {
   state.power_status = host.text(path + "/power/runtime_status");
   state.iommu = host.text(path + "/iommu_group/type");
   state.compute_only = pci::class_of(host, path) != vga_class && gpu.name.starts_with("Instinct");
-  if (!state.driver)
+  if (!state.driver) {
     state.bars_unassigned = lacks_a_bar(host.read(path + "/resource").value_or(""), gpu.vendor);
+  }
   return state;
 }
 
 void add_readings(GpuState& state, const std::vector<Reading>& readings) {
   for (std::size_t i = 0; i < readings.size(); ++i) state.readings[telling_metrics[i]] = readings[i];
   const Reading power = state.reading(Metric::power);
-  if (std::ranges::none_of(readings, [](const Reading& one) { return static_cast<bool>(one); }))
+  if (std::ranges::none_of(readings, [](const Reading& one) { return static_cast<bool>(one); })) {
     state.silent = power.why();
-  if (std::ranges::any_of(readings, [](const Reading& one) { return one.lacks(Why::timed_out); }))
+  }
+  if (std::ranges::any_of(readings, [](const Reading& one) { return one.lacks(Why::timed_out); })) {
     state.silent = Why::timed_out;
+  }
 }
 
 void add_details(Facts& facts, GpuState& state, const gpu::Details& details) {
@@ -101,8 +104,9 @@ void add_connections(Facts& facts, const machine::PcieSurvey& pcie) {
     state.switch_links = connections.switch_links;
     for (const Gpu& other : connections.complete&& state.health.hive ? facts.gpus : std::vector<Gpu>()) {
       if (other.state->index == state.index || other.state->health.hive != state.health.hive ||
-          !other.address)
+          !other.address) {
         continue;
+      }
       const auto peer = connections.peers.find(*other.address);
       if (peer == connections.peers.end() || peer->second.fabric != gpu::Fabric::xgmi) {
         state.lost_hive_peers.push_back(other.state->index);
@@ -147,8 +151,9 @@ void add_visibility(Facts& facts, const machine::Machine& machine) {
   host::Host& host = *machine.host();
   const auto variable = [&](const std::string& name) { return host.variable(name); };
   const auto add_setting = [&](const std::string& name) {
-    if (const auto value = variable(name))
+    if (const auto value = variable(name)) {
       facts.note(Sign::setting, "environment", name + '=' + *value, name + '=' + *value);
+    }
   };
   for (const char* name :
        {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION"}) {
@@ -168,8 +173,9 @@ void add_visibility(Facts& facts, const machine::Machine& machine) {
   // Passing a container only some GPUs is normal.
   for (const identity::Hidden& hidden :
        hip.reachable.empty() ? hip.hidden : std::vector<identity::Hidden>()) {
-    if (hidden.by.starts_with("/dev/"))
+    if (hidden.by.starts_with("/dev/")) {
       facts.note(Sign::node_absent, hidden.by, "is missing, though KFD has a GPU");
+    }
   }
 }
 
@@ -239,8 +245,9 @@ void add_check(Facts& facts, const fit::Check& check) {
     if (verdict.device.out_of_reach || (any_suits && !suits(verdict)) || !verdict.device.index) continue;
     for (const fit::Reason& reason : verdict.reasons) {
       if (!reason.fault || reason.id == "none" ||
-          (verdict.runs != fit::Runs::no && verdict.runs != fit::Runs::partly))
+          (verdict.runs != fit::Runs::no && verdict.runs != fit::Runs::partly)) {
         continue;
+      }
       facts.note(Sign::checked, formatted("gpukeel check --gpu {}", *verdict.device.index), reason.problem,
                  formatted("{} {} {} {}", reason.id, *verdict.device.index,
                            verdict.runs == fit::Runs::no ? "no" : "partly",

@@ -131,8 +131,9 @@ class SignReader {
                            between(end, to), between(end, end + neighbour_reach)};
     const Context context(found, between(near_from, end + neighbour_reach));
     if (!context.holds_each(phrase.with) || context.holds_any(phrase.unless) ||
-        is_about_another_device(phrase.sign, context))
+        is_about_another_device(phrase.sign, context)) {
       return std::nullopt;
+    }
     auto value = value_in(phrase.value, found);
     if (!value) return std::nullopt;
     if (paste_.is_prose && (in_example_[first] || is_hedged(found.before, found.after) ||
@@ -157,8 +158,9 @@ class SignReader {
     while (left < begin && is_inner_byte(left)) ++left;
     while (right > end && is_inner_byte(right)) --right;
     std::vector<std::string> words;
-    for (std::string_view rest = between(left, right); !trim(rest).empty();)
+    for (std::string_view rest = between(left, right); !trim(rest).empty();) {
       words.emplace_back(take_word(rest));
+    }
     return concatenated({left > from ? "..." : "", join(words, " "), right < to ? "..." : ""});
   }
 
@@ -171,8 +173,9 @@ class SignReader {
 
 void add_lspci(Facts& facts, const Paste& paste, std::span<const Statement> statements) {
   std::array<std::string, 1> text;
-  for (const Statement& statement : statements)
+  for (const Statement& statement : statements) {
     text[0].append(statement.starts_block ? "\n" : "").append(statement.text) += '\n';
+  }
   const auto pcie = machine::pcie_from_pastes(text);
   if (!pcie) return;
   const machine::PcieSurvey survey = survey_pcie(*pcie);

@@ -92,13 +92,15 @@ Clause clause_before(std::string_view before) {
   std::size_t start = 0;
   for (const std::string_view end :
        {". ", "! ", "? ", "; ", " but ", " however", " though", ", only ", ", just "}) {
-    if (const std::size_t at = lowered.rfind(end); at != std::string::npos)
+    if (const std::size_t at = lowered.rfind(end); at != std::string::npos) {
       start = std::max(start, at + end.size());
+    }
   }
   // Programs chain their messages with colons, and a word in an earlier one says nothing of this one.
   if (const std::size_t last = lowered.rfind(": "); last != std::string::npos && last > 0) {
-    if (const std::size_t earlier = lowered.rfind(": ", last - 1); earlier != std::string::npos)
+    if (const std::size_t earlier = lowered.rfind(": ", last - 1); earlier != std::string::npos) {
       start = std::max(start, earlier + 2);
+    }
   }
   clause.text.erase(0, start);
   return clause;
@@ -120,14 +122,17 @@ bool ends_in_negation(std::string_view clause) {
   }
   if (words.empty()) return false;
   const std::string_view last = words.back();
-  if (has_verb && (last == "cant" || last == "cannot"))
+  if (has_verb && (last == "cant" || last == "cannot")) {
     return contains(spaced, " find ") || contains(spaced, " see ");
+  }
   if (!is_one_of(last, negations)) return false;
   // "An error that I have never had" is had now.
-  if (has_phrase(spaced, "an error i|an error ive|an error that|an error we|a new error|something ive"))
+  if (has_phrase(spaced, "an error i|an error ive|an error that|an error we|a new error|something ive")) {
     return false;
-  if (has_verb)
+  }
+  if (has_verb) {
     return words.size() < 2 || words[words.size() - 2] != "could" || has_phrase(spaced, "i could");
+  }
   // "It does not: ..." and "No, ..." end there.
   const std::string lowered = lower_case(clause);
   const std::size_t end = lowered.rfind(last.ends_with("nt") ? last.substr(0, last.size() - 1) : last);
@@ -136,8 +141,9 @@ bool ends_in_negation(std::string_view clause) {
 
 bool is_question_to_others(std::string_view words, std::string_view after) {
   const std::size_t end = after.find_first_of("?!");
-  if (end == std::string_view::npos || after[end] != '?' || contains(after.substr(0, end), ". "))
+  if (end == std::string_view::npos || after[end] != '?' || contains(after.substr(0, end), ". ")) {
     return false;
+  }
   std::string_view rest = words;
   return is_one_of(take_word(rest), "any|anything|does|do|did|could|was") &&
          !has_phrase(words, "i|my|we|anyone|anybody|what|why|how");
@@ -204,8 +210,9 @@ bool introduces_example(std::string_view line) {
   const std::string clause =
       clause_before(line.substr(line.size() - std::min<std::size_t>(line.size(), 200))).text;
   const std::string words = spaced_words(clause);
-  if (line.ends_with('?'))
+  if (line.ends_with('?')) {
     return suggests(words, asking_for_a_line) && has_phrase(words, "this|these|following");
+  }
   if (has_phrase(words, "reproduce|as you can see|as you see")) return false;
   return suggests(words, asking_for_a_line) || tells_to_try(words) ||
          has_phrase(words, "you can|you could|you should|you need") ||

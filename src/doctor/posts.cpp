@@ -22,8 +22,8 @@ std::optional<std::string> heading_of_post(std::string_view line) {
   const std::vector<std::string_view> words = split(spaced, ' ');
   if (words.empty()) return std::nullopt;
   std::string_view rest = line.substr(std::min(line.find_first_not_of("#@-= "), line.size()));
-  const std::string first = text::squeezed(take_word(rest));
-  const std::string after_first = spaced_words(rest);
+  std::string first = text::squeezed(take_word(rest));
+  std::string after_first = spaced_words(rest);
   for (const std::string_view verb :
        {" commented ", " opened this issue ", " opened on ", " replied ", " wrote "}) {
     if (after_first.starts_with(verb) && first != "i" && first != "he" && first != "she") return first;

@@ -204,8 +204,9 @@ Found pcie_atomics_missing(const Facts& facts) {
                           });
   const Seen failures = facts.shown(illegal_state) + (absent && is_refused ? finds_no_gpu(facts) : Seen());
   if (!said && !absent && !checked_kernels && (!failures || facts.has_machine)) return {};
-  if (facts.has_machine && !said && !failures && !checked_kernels && !is_in_use(facts, gpu::Vendor::amd))
+  if (facts.has_machine && !said && !failures && !checked_kernels && !is_in_use(facts, gpu::Vendor::amd)) {
     return {};
+  }
   Finding finding("pcie-atomics-missing",
                   is_refused ? "The path from the processor to the GPU has no PCIe atomics, and the compute "
                                "driver refuses this GPU without them."

@@ -32,8 +32,9 @@ std::string safe_override(std::string_view target, std::string_view available = 
   for (const catalog::Pose& pose : catalog::safe_poses(target)) {
     const bool is_there =
         available.empty() ? pose.target < target : std::ranges::count(split(available, ','), pose.target) > 0;
-    if (const auto known = catalog::find_target(pose.target); known && is_there)
+    if (const auto known = catalog::find_target(pose.target); known && is_there) {
       return std::string(known->version);
+    }
   }
   return "";
 }
@@ -62,11 +63,13 @@ bool is_commonly_built(std::string_view target) {
 // HIP crashes where it has no code, and says so only with its log on.
 Found crash_on_rare_target(const Facts& facts) {
   const Gpus gpus = working_gpus(facts);
-  if (facts.has_machine || gpus.size() != 1 || !facts.shown(Sign::crash) || !facts.shown(Sign::hip_frame))
+  if (facts.has_machine || gpus.size() != 1 || !facts.shown(Sign::crash) || !facts.shown(Sign::hip_frame)) {
     return {};
+  }
   const std::string& target = gpus[0]->target;
-  if (is_commonly_built(target) || target.starts_with("gfx115") || target_seen(facts, *gpus[0]) != target)
+  if (is_commonly_built(target) || target.starts_with("gfx115") || target_seen(facts, *gpus[0]) != target) {
     return {};
+  }
   Finding finding(
       "no-code-for-target",
       formatted("The program crashes in HIP, as it does without code for the GPU, and few builds have {}.",
@@ -229,8 +232,9 @@ Found misfit_override(const Facts& facts) {
   for (const Gpu& gpu : facts.has_machine ? std::vector<Gpu>() : facts.gpus) {
     for (const Sighting* one : gpu.is_amd() && gpu.reported.empty() ? overrides_for(facts, gpu) : Seen()) {
       const std::string posed = fit::parse_override(assigned_value(*one)).value_or("");
-      if (posed == gpu.target || catalog::judge_pose(gpu.target, posed).safety < catalog::Safety::unsafe)
+      if (posed == gpu.target || catalog::judge_pose(gpu.target, posed).safety < catalog::Safety::unsafe) {
         return {};
+      }
     }
   }
   for (const Gpu* gpu : working_gpus(facts)) {
@@ -272,8 +276,9 @@ Found library_unsupported_target(const Facts& facts) {
   if (!shown && !checked) return {};
   const gpu::Vendor vendor = vendor_behind(facts, shown + checked);
   std::string target = target_meant(facts, checked, vendor);
-  if (const auto named = targets_in(shown ? (*shown.begin())->evidence.quote : ""); named.size() == 1)
+  if (const auto named = targets_in(shown ? (*shown.begin())->evidence.quote : ""); named.size() == 1) {
     target = named[0];
+  }
   const std::string library = shown.value();
   const auto row = catalog::find_support(library, target);
   const bool never = row && row->status == catalog::Support::incompatible;

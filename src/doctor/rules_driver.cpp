@@ -44,8 +44,9 @@ Found left_out_by_kfd(const Facts& facts) {
     return is_driven(facts, gpu) && gpu.state->left_out_by_kfd && !gpu.state->predates_kfd && !gpu.apu;
   });
   if (gpus.empty() || !is_in_use(facts, gpu::Vendor::amd) ||
-      facts.seen(Sign::atomics_absent, Sign::kfd_skipped))
+      facts.seen(Sign::atomics_absent, Sign::kfd_skipped)) {
     return {};
+  }
   Finding finding(
       "driver-not-loaded",
       formatted("amdgpu drives {}, but its compute part, KFD, does not, so programs cannot compute there.",
@@ -203,8 +204,9 @@ Found runtime_pm(const Facts& facts) {
   finding.of(gpus.empty() ? vendor_behind(facts, not_woken + unread) : gpus[0]->vendor)
       .quoting(not_woken + unread)
       .tagged("resume", failed_to_wake);
-  for (const Gpu* gpu : gpus)
+  for (const Gpu* gpu : gpus) {
     finding.quoting({gpu->state->folder + "/power/runtime_status", 0, gpu->state->power_status.value_or("")});
+  }
   if (gpus.size() == 1 && gpus[0]->address) finding.with("address", gpus[0]->address->text());
   return finding.advice_unless(!broken.empty() || unread || not_woken.shown() || finds_no_gpu(facts));
 }

@@ -58,16 +58,18 @@ Found ecc_errors(const Facts& facts) {
       facts.seen(Sign::ecc_error) + at_least(facts.seen(Sign::ecc_count), 1) + xids_of(facts, "ecc-errors");
   const Troubled damaged(facts, "info", [](const Gpu&, const GpuState& state) -> std::string {
     std::uint64_t errors = 0;
-    for (const gpu::Ecc::Block& block : state.ecc.blocks)
+    for (const gpu::Ecc::Block& block : state.ecc.blocks) {
       errors += block.name.starts_with("xgmi") ? 0 : block.uncorrected.value_or(0);
+    }
     if (errors > 0) return formatted("uncorrectable errors: {}", errors);
     if (state.health.pages_unfixable) return "a damaged page or row could not be retired";
     return state.health.pages_pending ? "damaged pages stay in use until the next reset" : "";
   });
-  if (lines || damaged)
+  if (lines || damaged) {
     return damaged.finding(
         "ecc-errors", "The memory of {} had errors that could not be corrected, so results may be wrong.",
         facts, lines);
+  }
   const Troubled worn(facts, "info", [](const Gpu&, const GpuState& state) {
     return state.health.pages_retired > 0
                ? formatted("retired pages or rows: {}", *state.health.pages_retired)
@@ -84,8 +86,9 @@ Found fabric_link_down(const Facts& facts) {
   const Seen partly_up = facts.shown(Sign::link_active) ? facts.shown(Sign::link_inactive) : Seen();
   const Seen lines = facts.seen(Sign::link_down) + xids_of(facts, "fabric-link-down") + partly_up;
   const Troubled cut_off(facts, "info", [&](const Gpu& gpu, const GpuState& state) -> std::string {
-    if (!state.lost_hive_peers.empty())
+    if (!state.lost_hive_peers.empty()) {
       return formatted("no XGMI link to GPU {}, which is in the same hive", state.lost_hive_peers[0]);
+    }
     const auto has_more = [&](const Gpu& other) {
       return other.name == gpu.name && other.state->health.links_up > state.health.links_up;
     };
@@ -93,8 +96,9 @@ Found fabric_link_down(const Facts& facts) {
         state.health.links_down > 0 &&
         (gpu.is_amd() ? state.health.links_up > 0 || state.health.hive > 0
                       : std::ranges::any_of(facts.gpus, has_more) && state.health.links_up > 0);
-    if (is_down)
+    if (is_down) {
       return formatted("links down: {}, up: {}", *state.health.links_down, state.health.links_up.value_or(0));
+    }
     const auto broken = std::ranges::find_if(state.ecc.blocks, [](const gpu::Ecc::Block& block) {
       return block.name.starts_with("xgmi") && block.uncorrected > 0;
     });

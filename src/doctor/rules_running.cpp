@@ -17,8 +17,9 @@ Found gpu_hang_reset(const Facts& facts) {
   const Evidence& first = (*hangs.begin())->evidence;
   if (facts.shown(resume_failed).where([&](const Sighting& one) {
         return one.evidence.source == first.source && one.evidence.line < first.line;
-      }))
+      })) {
     return {};
+  }
   Finding finding("gpu-hang-reset",
                   facts.seen(reset_failed) ? "The GPU hung, and the driver could not reset it."
                                            : "The GPU stopped answering, and the driver resets it.",
@@ -89,16 +90,18 @@ Found kernel_runtime_mismatch(const Facts& facts) {
       .quoting(failures)
       .quoting(gpus[0]->evidence)
       .quoting(old_runtime ? facts.seen(rocm_release, rocm_path, torch_build) : Seen());
-  if (old_kernel)
+  if (old_kernel) {
     finding.quoting(
         {formatted("KFD's node {}", gpus[0]->state->kfd_node.value_or(0)), 0, "has no cwsr_size"});
+  }
   return finding.advice_unless(failures || disagree);
 }
 
 Found apu_memory_limit(const Facts& facts) {
   const Gpus gpus = working_gpus(facts);
-  if (gpus.empty() || !gpus[0]->apu || facts.has(gpu::Vendor::nvidia) || gpus[0]->target == "gfx942")
+  if (gpus.empty() || !gpus[0]->apu || facts.has(gpu::Vendor::nvidia) || gpus[0]->target == "gfx942") {
     return {};
+  }
   const Gpu& apu = *gpus[0];
   const double carve_out = apu.state ? apu.state->reading(Metric::memory_total).value() : 0;
   const double pool = apu.state ? static_cast<double>(apu.state->pool_bytes.value_or(0)) : 0;
@@ -137,8 +140,9 @@ Found iommu_not_passthrough(const Facts& facts) {
                   : failures ? Basis::fitting
                              : Basis::stated);
   finding.quoting(warned + failures);
-  for (std::size_t i = 0; i < gpus.size() && i < 2; ++i)
+  for (std::size_t i = 0; i < gpus.size() && i < 2; ++i) {
     finding.quoting({gpus[i]->state->folder + "/iommu_group/type", 0, *gpus[i]->state->iommu});
+  }
   return finding.advice_unless(failures.shown() || (stray && facts.failures_shown()));
 }
 
@@ -155,8 +159,9 @@ Found ipc_mode_mismatch(const Facts& facts) {
   const Seen settings = facts.settings("HSA_ENABLE_IPC_MODE_LEGACY");
   const Seen legacy = settings.valued("HSA_ENABLE_IPC_MODE_LEGACY=1");
   const Seen failures = facts.shown(Sign::ipc_export_failed);
-  if (failures ? settings.in_state() && !legacy : !legacy.in_state() || !is_in_use(facts, gpu::Vendor::amd))
+  if (failures ? settings.in_state() && !legacy : !legacy.in_state() || !is_in_use(facts, gpu::Vendor::amd)) {
     return {};
+  }
   Finding finding(
       "ipc-mode-mismatch",
       failures
@@ -222,8 +227,9 @@ Found stale_telemetry(const Facts& facts) {
   });
   const Gpus stalled = facts.gpus_where(
       [](const Gpu& gpu) { return gpu.state && gpu.state->reading(Metric::energy).lacks(Why::stalled); });
-  if ((!repeated && !said && !old_library && stalled.empty()) || is_only(facts, gpu::Vendor::nvidia))
+  if ((!repeated && !said && !old_library && stalled.empty()) || is_only(facts, gpu::Vendor::nvidia)) {
     return {};
+  }
   const auto releases = rocm_releases(facts);
   const bool is_newer = !releases.empty() && std::ranges::all_of(releases, [](catalog::Release one) {
     return one >= catalog::Release{6, 1, 0};
@@ -237,8 +243,9 @@ Found stale_telemetry(const Facts& facts) {
           ? Basis::inferred
           : Basis::fitting);
   finding.of(gpu::Vendor::amd).quoting(said + repeated + old_library);
-  for (const Gpu* gpu : stalled)
+  for (const Gpu* gpu : stalled) {
     finding.quoting({gpu->state->folder + "/gpu_metrics", 0, std::string(about(Why::stalled).text)});
+  }
   return finding.tagged("counter", !old_library && (is_newer || (!repeated && !said)))
       .advice_unless(repeated || said);
 }

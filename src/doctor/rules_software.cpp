@@ -91,8 +91,9 @@ Found shared_library_missing(const Facts& facts) {
                   formatted("The loader does not find {}.",
                             library.empty() ? "a library that the program needs" : library),
                   fatal || checked_files ? Basis::stated : Basis::fitting);
-  for (const Sighting* one : elsewhere)
+  for (const Sighting* one : elsewhere) {
     finding.with(one->sign == off_the_path ? "folder" : "other", one->value);
+  }
   const gpu::Vendor vendor = is_rocm_library(library)   ? gpu::Vendor::amd
                              : is_cuda_library(library) ? gpu::Vendor::nvidia
                                                         : vendor_behind(facts, missing);

@@ -19,8 +19,9 @@ std::size_t count_lines(std::string_view text) {
   std::size_t count = 0;
   for (; text.size() >= block; text.remove_prefix(block)) {
     std::uint8_t some = 0;
-    for (std::size_t i = 0; i < block; ++i)
+    for (std::size_t i = 0; i < block; ++i) {
       some = static_cast<std::uint8_t>(some + (text[i] == '\n' ? 1 : 0));
+    }
     count += some;
   }
   return count + static_cast<std::size_t>(std::ranges::count(text, '\n'));

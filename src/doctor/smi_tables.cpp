@@ -39,8 +39,9 @@ class TableReader {
     }
     const auto share = number_before(cells[cells.size() - 2], "%");
     // Older tables end in two shares of overclocking, and have no power cap before them.
-    if (share && cells.back().ends_with('%') && cells[cells.size() - 3].ends_with('W'))
+    if (share && cells.back().ends_with('%') && cells[cells.size() - 3].ends_with('W')) {
       note(Sign::memory_held, *share);
+    }
   }
 
  private:

@@ -102,8 +102,9 @@ class Wrapping {
       exact += end_of(lines[i]) + 1 >= width_ ? 1U : 0U;
     }
     // The longest line of any text is full.
-    if (width_ < narrowest || width_ > widest || (full < 2 && width_ > 80) || full < lines.size() / 100)
+    if (width_ < narrowest || width_ > widest || (full < 2 && width_ > 80) || full < lines.size() / 100) {
       width_ = 0;
+    }
     in_mid_word_ = full >= 2 && exact == full;
     is_unsure_ = full < 2;
     if (is_unsure_ && were_labelled) width_ = 0;

@@ -62,8 +62,9 @@ std::string survey_to_record(const std::shared_ptr<host::Host>& host, Deadline d
   text::Anonymizer anonymizer =
       host->origin() == host::Origin::live ? host::knowing_own_names() : text::Anonymizer();
   for (const Sighting& one : survey) anonymizer.learn(one.evidence.text());
-  for (Sighting& one : survey)
+  for (Sighting& one : survey) {
     one.evidence = {anonymizer(one.evidence.source), 0, anonymizer(one.evidence.quote)};
+  }
   return survey_text(survey);
 }
 

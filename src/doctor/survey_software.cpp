@@ -102,8 +102,9 @@ class SoftwareSurveyor {
     note(Sign::torch_build, folder + "/version.py", quote, is_rocm ? "rocm" : is_cuda ? "cu" + cuda : "cpu");
     if (!is_rocm) return;
     note(Sign::stack, folder + "/version.py", quote, "rocm");
-    if (const auto release = MajorMinor::parse(hip))
+    if (const auto release = MajorMinor::parse(hip)) {
       note(Sign::rocm_release, folder + "/version.py", quote, release->text());
+    }
     if (files_.is_file(folder + "/lib/librocblas.so")) add_blas(folder + "/lib/librocblas.so");
     if (const std::string own = folder + "/lib/libamdhip64.so"; files_.is_file(own)) add_hip(own);
   }
@@ -172,8 +173,9 @@ class SoftwareSurveyor {
   void add_blas(const std::string& library) {
     const std::string beside = scan::folder_of(library) + "/rocblas";
     std::vector<std::string> folders{beside + "/library"};
-    for (const host::Entry& entry : files_.entries(beside))
+    for (const host::Entry& entry : files_.entries(beside)) {
       folders.push_back(formatted("{}/{}/library", beside, entry.name));
+    }
     if (const auto chosen = host_.variable("ROCBLAS_TENSILE_LIBPATH")) folders = {files_.rooted(*chosen)};
     for (const std::string& folder : folders) {
       std::set<std::string> targets;
@@ -192,8 +194,9 @@ class SoftwareSurveyor {
   }
 
   void add_wsl_runtime(std::optional<std::string> path) {
-    if (torch_ && files_.is_file(*torch_ + "/lib/libhsa-runtime64.so"))
+    if (torch_ && files_.is_file(*torch_ + "/lib/libhsa-runtime64.so")) {
       path = *torch_ + "/lib/libhsa-runtime64.so";
+    }
     if (!path) return;
     const std::string code = files_.read(*path, largest_hsa_runtime).value_or("");
     if (contains(code, "HSA_ENABLE_DXG_DETECTION") && host_.variable("HSA_ENABLE_DXG_DETECTION") != "1") {
@@ -270,12 +273,14 @@ class SoftwareSurveyor {
       const std::string name(trim(files_.read(folder + '/' + entry.name, largest_small_file).value_or("")));
       if (!entry.name.ends_with(".icd") || !contains(name, "amdocl")) continue;
       if (name.starts_with('/') ? files_.is_file(files_.rooted(name))
-                                : loader_.find_installed(name.substr(0, name.find(".so"))).has_value())
+                                : loader_.find_installed(name.substr(0, name.find(".so"))).has_value()) {
         return;
+      }
       broken.emplace_back(folder + '/' + entry.name, name);
     }
-    for (const auto& [path, name] : broken)
+    for (const auto& [path, name] : broken) {
       note(Sign::icd_broken, path, formatted("names {}, which is not there", name));
+    }
   }
 
   Facts& facts_;

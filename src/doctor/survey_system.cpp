@@ -123,8 +123,9 @@ void add_modules(Facts& facts, host::Host& host) {
   }
   // Four bytes of attributes, and then the value.
   const std::string path = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
-  if (host.read(path).value_or("").ends_with('\1'))
+  if (host.read(path).value_or("").ends_with('\1')) {
     facts.note(Sign::secure_boot, '/' + path.substr(0, path.find('-')), "Secure Boot is on");
+  }
 }
 
 // A chip's files begin with its name, or from RDNA3 on with the version of its graphics block.
@@ -223,15 +224,17 @@ void add_kernel_log(Facts& facts, host::Host& host) {
     const auto head = split(take_until(record, ';'), ',');
     constexpr std::array topics{"amd", "AMD-Vi", "kfd", "NVRM", "nvidia", "ttm", "BAR", "module", "DMAR"};
     if (head.size() < 3 ||
-        std::ranges::none_of(topics, [&](const char* topic) { return contains(record, topic); }))
+        std::ranges::none_of(topics, [&](const char* topic) { return contains(record, topic); })) {
       continue;
+    }
     sieves[now - parse_real(head[2]).value_or(0) / 1e6 < day ? 1 : 0].add(formatted("[0.0] {}\n", record));
   }
   for (Sieve& sieve : sieves) {
     std::vector<Facts> logged(1);
     logged[0].has_machine = true;
-    if (auto excerpts = sieve.finish(); !excerpts[0].text.empty())
+    if (auto excerpts = sieve.finish(); !excerpts[0].text.empty()) {
       add_text(logged, {"kernel log", std::move(excerpts), false});
+    }
     for (const Sighting& one : logged[0].sightings) {
       if (std::ranges::count(lasting, one.sign) > 0 ||
           (&sieve == &sieves[1] && std::ranges::count(passing, one.sign) > 0)) {
@@ -266,8 +269,9 @@ void add_fabric_manager(Facts& facts, host::Host& host) {
   }
   for (const host::Entry& entry : host.entries("proc")) {
     if (parse_unsigned(entry.name) &&
-        host.text("proc/" + entry.name + "/comm").value_or("").starts_with("nv-fabricmanage"))
+        host.text("proc/" + entry.name + "/comm").value_or("").starts_with("nv-fabricmanage")) {
       return;
+    }
   }
   facts.note(Sign::no_fabric_manager, "ps",
              formatted("no nv-fabricmanager runs, and there are {} NVSwitch devices", switches));

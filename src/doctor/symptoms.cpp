@@ -26,15 +26,18 @@ bool is_ruled_out(const Facts& facts, std::string_view cause) {
            std::ranges::none_of(facts.gpus, [&](const Gpu& gpu) { return gpu.target.starts_with(start); });
   };
   if (cause.starts_with("nvidia-") && is_only(facts, gpu::Vendor::amd)) return true;
-  if ((is_among(cause, only_amd) || cause.starts_with("wsl-")) && is_only(facts, gpu::Vendor::nvidia))
+  if ((is_among(cause, only_amd) || cause.starts_with("wsl-")) && is_only(facts, gpu::Vendor::nvidia)) {
     return true;
+  }
   if (is_on_wsl(facts) ? is_on_host || cause == "kfd-permission" : cause.starts_with("wsl-")) return true;
   if (cause == "firmware-regression" || cause == "kernel-runtime-mismatch") return lacks("gfx115");
   if (cause == "apu-memory-limit") return !facts.gpus.empty() && std::ranges::none_of(facts.gpus, &Gpu::apu);
-  if (cause == "gfx-override-wrong" && facts.settings("HSA_OVERRIDE_GFX_VERSION") && !facts.gpus.empty())
+  if (cause == "gfx-override-wrong" && facts.settings("HSA_OVERRIDE_GFX_VERSION") && !facts.gpus.empty()) {
     return true;
-  if (cause == "igpu-selected" && facts.has_machine)
+  }
+  if (cause == "igpu-selected" && facts.has_machine) {
     return working_gpus(facts).size() == facts.gpus_where([](const Gpu& gpu) { return gpu.listed; }).size();
+  }
   return facts.has_machine && cause != "gpu-hang-reset" &&
          (is_on_host || is_among(cause, plain_on_a_machine));
 }
@@ -71,8 +74,9 @@ std::optional<Symptom> open_symptom(const Facts& facts, std::span<const Finding>
     Symptom symptom{facts.speaker, (*lines.begin())->evidence, rows["meaning"], {}, rows["command"]};
     for (const std::string_view cause : split(rows["candidates"], ',')) {
       if (cause != "?" && !is_ruled_out(facts, cause) &&
-          std::ranges::count(findings, cause, &Finding::id) == 0)
+          std::ranges::count(findings, cause, &Finding::id) == 0) {
         symptom.candidates.push_back(cause);
+      }
     }
     if (has_fault && symptom.candidates.empty()) return std::nullopt;
     // What was run already will not decide.
@@ -93,8 +97,9 @@ std::vector<Symptom> harmless_lines(const Facts& facts, std::span<const Finding>
   for (catalog::Rows rows(catalog::doctor_symptoms()); rows.next();) {
     const Seen lines = rows["candidates"].empty() ? lines_of_row(facts, rows) : Seen();
     if (!lines || is_quoted((*lines.begin())->evidence, findings) ||
-        (gave_up && (*lines.begin())->sign == Sign::firmware_absent))
+        (gave_up && (*lines.begin())->sign == Sign::firmware_absent)) {
       continue;
+    }
     found.push_back({facts.speaker, (*lines.begin())->evidence, rows["meaning"], {}, ""});
   }
   return found;

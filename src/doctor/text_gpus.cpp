@@ -48,8 +48,9 @@ const Spellings& model_spellings() {
       const bool is_mixed =
           std::ranges::any_of(own, text::is_digit) && std::ranges::any_of(own, text::is_letter);
       const bool is_card = own.ends_with("xt") || own.ends_with("xtx") || own.ends_with("gre");
-      if (is_mixed && own.size() >= 4 && (is_card || text::is_letter(own[0]) || own.ends_with("0s")))
+      if (is_mixed && own.size() >= 4 && (is_card || text::is_letter(own[0]) || own.ends_with("0s"))) {
         add(own);
+      }
     }
     return all;
   }();
@@ -71,8 +72,9 @@ Gpu gpu_of_target(std::string_view target, std::string name = "") {
 std::optional<Gpu> gpu_of_processor(std::string_view word) {
   constexpr auto endings = std::to_array<std::string_view>({"u", "h", "hs", "g", "ge"});
   if (word.size() < 5 || !parse_unsigned(word.substr(0, 4)) ||
-      std::ranges::count(endings, word.substr(4)) == 0)
+      std::ranges::count(endings, word.substr(4)) == 0) {
     return std::nullopt;
+  }
   const char series = word[0];
   if (series < '2' || series > '8' || (series == '7' && word[2] < '3')) return std::nullopt;
   const std::string_view target = series <= '3'                                                   ? "gfx902"
@@ -200,8 +202,9 @@ class GpuReader {
     if (!agent_ || (!line.starts_with("Marketing Name:") && !line.starts_with("Chip ID"))) return false;
     std::optional<Gpu> real = gpu_by_id(line);
     const std::vector<Word> words = words_in(line);
-    for (std::size_t i = 0; i < words.size() && !real; ++i)
+    for (std::size_t i = 0; i < words.size() && !real; ++i) {
       real = product_at(std::span(words).subspan(i)).first;
+    }
     if (!real) return true;
     if (real->name.empty() && real->target == agent_->target) real->name = agent_->name;
     real->evidence = agent_->evidence;
@@ -242,8 +245,9 @@ std::vector<std::string> targets_in(std::string_view line) {
   const std::vector<Word> words = words_in(line);
   for (std::size_t i = 0; i < words.size(); ++i) {
     std::string name = words[i].text;
-    if (name == "sm" && i + 1 < words.size() && parse_unsigned(words[i + 1].text) > 0)
+    if (name == "sm" && i + 1 < words.size() && parse_unsigned(words[i + 1].text) > 0) {
       name += '_' + words[i + 1].text;
+    }
     const bool is_target =
         name.size() <= 7 &&
         (name.starts_with("sm_") || (name.starts_with("gfx") && name.size() >= 6 && text::is_digit(name[3])));

@@ -63,8 +63,9 @@ Value group_in(const Occurrence& found) {
   const auto words = split(skipping(found.after, "-+."), ' ');
   const bool is_for_group = found.phrase.size() > 3;  // The phrase is "crw" or "crw-rw".
   if (words.size() < 3 || found.after.starts_with("-rw") ||
-      (!is_for_group && !found.after.starts_with("---")))
+      (!is_for_group && !found.after.starts_with("---"))) {
     return std::nullopt;
+  }
   return if_any(is_for_group ? leading_name(words[2]) : "root");
 }
 
@@ -101,8 +102,9 @@ Value setting_in(const Occurrence& found) {
   const std::string_view node = rest.starts_with('_') ? leading(rest, "_0123456789") : "";
   name += node;
   rest = skipping(rest.substr(node.size()), "\"']");
-  if (rest.starts_with(" =") || (rest.starts_with("  ") && skipping(rest, " ").starts_with(':')))
+  if (rest.starts_with(" =") || (rest.starts_with("  ") && skipping(rest, " ").starts_with(':'))) {
     rest = skipping(rest, " ");
+  }
   if (found.before.ends_with("echo $") && rest.empty()) {
     const std::string_view answer = leading(skipping(found.later, "\n"), "0123456789.,");
     return answer.empty() ? std::nullopt : Value(formatted("{}={}", name, answer));

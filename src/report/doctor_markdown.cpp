@@ -31,8 +31,9 @@ std::string fenced(std::string_view language, const std::vector<std::string>& li
 std::string remedy_in_markdown(const std::vector<doctor::Step>& fix, const doctor::Step& confirm,
                                const doctor::Cause& cause) {
   std::string out = "**Fix.** ";
-  for (const doctor::Step& step : fix)
+  for (const doctor::Step& step : fix) {
     out += as_markdown_text(step.text) + "\n\n" + (step.commands.empty() ? "" : fenced("sh", step.commands));
+  }
   out += formatted("**Confirm.** {}\n\n{}", as_markdown_text(expectation(confirm)),
                    fenced("sh", confirm.commands));
   // As code, so that a bug report does not announce itself in those threads.
@@ -49,8 +50,9 @@ class BugReport {
     };
     for (const doctor::Finding& finding : diagnosis.findings) {
       std::ranges::for_each(finding.evidence, learn);
-      for (const doctor::Finding& consequence : finding.consequences)
+      for (const doctor::Finding& consequence : finding.consequences) {
         std::ranges::for_each(consequence.evidence, learn);
+      }
     }
     for (const auto* symptoms : {&diagnosis.open, &diagnosis.harmless}) {
       for (const doctor::Symptom& symptom : *symptoms) learn(symptom.evidence);
@@ -62,8 +64,9 @@ class BugReport {
     std::string out = formatted("## gpukeel doctor\n\n**{}**\n\n", as_markdown_text(diagnosis_.verdict));
     if (is_example) out += formatted("{}\n\n", example_warning);
     out += "| | |\n| --- | --- |\n";
-    for (const auto& [label, value] : diagnosis_.setup)
+    for (const auto& [label, value] : diagnosis_.setup) {
       out += formatted("| {} | {} |\n", label, prose(value));
+    }
     out += "| gpukeel | " GPUKEEL_VERSION " |\n\n";
     for (const doctor::Finding& finding : diagnosis_.findings) out += section(finding);
     for (const auto* symptoms : {&diagnosis_.open, &diagnosis_.harmless}) {
@@ -92,8 +95,9 @@ class BugReport {
   std::string section(const doctor::Finding& finding) const {
     std::string out = formatted("### {}: `{}`{}\n\n{}\n\n{}", weight_of(finding), finding.id,
                                 whose(finding.speaker), prose(finding.problem), quoted(finding.evidence));
-    for (const doctor::Finding& one : finding.consequences)
+    for (const doctor::Finding& one : finding.consequences) {
       out += formatted("Hence `{}`: {}\n\n{}", one.id, prose(one.problem), quoted(one.evidence));
+    }
     std::vector<doctor::Step> fix = finding.fix;
     // All else in a fix is our own, and a user may be called "install".
     const auto is_personal = [&](const auto& value) { return without_names_(value.second) != value.second; };
@@ -109,9 +113,10 @@ class BugReport {
     std::string out =
         formatted("### {}{}\n\n{}\n\n{}", symptom.command.empty() ? "harmless" : "undecided",
                   whose(symptom.speaker), as_markdown_text(symptom.meaning), quoted({&symptom.evidence, 1}));
-    if (!symptom.candidates.empty())
+    if (!symptom.candidates.empty()) {
       out += formatted("It could be `{}`. ",
                        join({symptom.candidates.begin(), symptom.candidates.end()}, "`, `"));
+    }
     return symptom.command.empty() ? out
                                    : out + formatted("The output of `{}` would decide.\n\n", symptom.command);
   }
@@ -144,8 +149,9 @@ std::string causes_markdown(std::span<const doctor::Cause> causes) {
         "words in capitals.\n"
         "Commands are Ubuntu's here. `gpukeel doctor --explain ID` shows one cause.\n\n| Cause | What is "
         "wrong |\n| --- | --- |\n";
-    for (const doctor::Cause& cause : causes)
+    for (const doctor::Cause& cause : causes) {
       out += formatted("| [{0}](#{0}) | {1} |\n", cause.id, as_markdown_text(cause.title));
+    }
     out += '\n';
   }
   for (const doctor::Cause& cause : causes) {

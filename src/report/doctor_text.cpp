@@ -60,8 +60,9 @@ void put_finding(Page& page, const doctor::Finding& finding) {
       return std::ranges::count(finding.evidence, one) == 0;
     };
     if (const auto line = std::ranges::find_if(consequence.evidence, is_new);
-        line != consequence.evidence.end())
+        line != consequence.evidence.end()) {
       sheet.whole(line->text());
+    }
   }
   sheet.ending(finding.fix, finding.confirm, cause);
   page.line();
@@ -73,8 +74,9 @@ void put_symptom(Page& page, const doctor::Symptom& symptom) {
   page.paragraph(on_whose(symptom.speaker).append(symptom.meaning), 2);
   Sheet sheet(page);
   sheet.under("Evidence").whole(symptom.evidence.text());
-  if (!symptom.candidates.empty())
+  if (!symptom.candidates.empty()) {
     sheet.under("Could be").prose(join({symptom.candidates.begin(), symptom.candidates.end()}, ", "));
+  }
   if (!is_harmless) sheet.under("Decides").whole({symptom.command, Tone::strong});
   page.line();
 }

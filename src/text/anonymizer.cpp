@@ -41,10 +41,11 @@ bool is_ip_address(std::string_view name) {
 }
 
 bool is_uuid(std::string_view name) {
-  if (has_any_start(name, "GPU- MIG-"))
+  if (has_any_start(name, "GPU- MIG-")) {
     name.remove_prefix(4);
-  else if (name.size() != 36)
+  } else if (name.size() != 36) {
     return false;
+  }
   return name.size() >= 16 && consists_of(name, "0123456789abcdefABCDEF-");
 }
 
@@ -73,8 +74,9 @@ void Anonymizer::add_name(std::string_view name) {
       "lxc wsl",
       ' ');
   if (name.size() >= 2 && std::ranges::any_of(name, [](char c) { return !is_digit(c); }) &&
-      std::ranges::count(common, lower_case(name)) == 0)
+      std::ranges::count(common, lower_case(name)) == 0) {
     names_.emplace(name);
+  }
 }
 
 void Anonymizer::learn(std::string_view line) {
@@ -86,14 +88,16 @@ void Anonymizer::learn(std::string_view line) {
   }
   for (std::size_t at = line.find('@'); at != std::string_view::npos; at = line.find('@', at + 1)) {
     const std::string_view after = name_at_start(line.substr(at + 1));
-    if (has_any_start(after, "ROCR_ hip_ GLIBC CXXABI amd_comgr sha256"))
+    if (has_any_start(after, "ROCR_ hip_ GLIBC CXXABI amd_comgr sha256")) {
       continue;  // A symbol's version, an image's digest.
+    }
     add_name(name_at_end(line.substr(0, at)));
     add_name(after);
   }
   for (const std::string_view words : {" is not member of", " is member of"}) {
-    if (const std::size_t at = line.find(words); at != std::string_view::npos)
+    if (const std::size_t at = line.find(words); at != std::string_view::npos) {
       add_name(name_at_end(line.substr(0, at)));
+    }
   }
   // "uid=1000(ann) gid=1000(ann)", and the user in "https://ann:secret@host".
   for (const std::string_view start : {"uid=", "gid=", "://"}) {
@@ -106,8 +110,9 @@ void Anonymizer::learn(std::string_view line) {
   }
   // NCCL begins a line with "host:pid:tid [0]".
   if (const std::string_view first = name_at_start(line);
-      contains(line, " NCCL ") && line.substr(first.size()).starts_with(':'))
+      contains(line, " NCCL ") && line.substr(first.size()).starts_with(':')) {
     add_name(first);
+  }
 }
 
 std::string Anonymizer::operator()(std::string_view line) const {

@@ -92,8 +92,9 @@ bool PhraseFinder::advance(std::string_view text, std::size_t& at, Position& pos
 }
 
 std::size_t PhraseFinder::begin_of(std::size_t phrase, std::string_view text, std::size_t end) const {
-  for (std::size_t left = lengths_[phrase]; left > 0 && end > 0;)
+  for (std::size_t left = lengths_[phrase]; left > 0 && end > 0;) {
     left -= is_letter_or_digit(text[--end]) ? 1U : 0U;
+  }
   return end;
 }
 

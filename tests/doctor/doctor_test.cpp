@@ -14,20 +14,23 @@ namespace keel::doctor {
 namespace {
 
 TEST(DoctorTables, NameOnlyWhatExists) {
-  for (const Phrase& phrase : phrase_book().phrases)
+  for (const Phrase& phrase : phrase_book().phrases) {
     EXPECT_GE(text::squeezed(phrase.text).size(), 2U) << phrase.text;
+  }
   for (catalog::Rows rows(catalog::doctor_symptoms()); rows.next();) {
     EXPECT_TRUE(sign_called(rows["sign"])) << rows["sign"];
-    for (const std::string_view id : split(rows["candidates"], ','))
+    for (const std::string_view id : split(rows["candidates"], ',')) {
       EXPECT_TRUE(id == "?" || find_cause(id)) << id;
+    }
   }
   std::set<std::string_view> cured;
   for (catalog::Rows rows(catalog::doctor_cures()); rows.next();) {
     EXPECT_TRUE(rows["cause"].starts_with('@') || find_cause(rows["cause"])) << rows["cause"];
     cured.insert(rows["cause"]);
   }
-  for (const Cause& cause : all_causes())
+  for (const Cause& cause : all_causes()) {
     EXPECT_TRUE(cured.contains(cause.id) && !cause.sources.empty()) << cause.id;
+  }
 }
 
 TEST(DoctorTables, NoCauseExplainsItself) {
@@ -60,8 +63,9 @@ TEST(PhraseFinder, FindsWhatASearchOfTheSqueezedTextFinds) {
     const std::string squeezed = text::squeezed(whole);
     for (std::size_t i = 0; i < phrases.size(); ++i) {
       std::size_t count = 0;
-      for (std::size_t at = 0; at < squeezed.size(); ++at)
+      for (std::size_t at = 0; at < squeezed.size(); ++at) {
         count += squeezed.substr(at).starts_with(text::squeezed(phrases[i])) ? 1U : 0U;
+      }
       RC_ASSERT(counts[i] == count);
     }
   });
@@ -81,8 +85,9 @@ TEST(Sieve, KeepsAPhraseWithItsLineNumberWhereverThePiecesEnd) {
     for (const Excerpt& part : sieve.finish()) {
       kept += part.text.size();
       const std::size_t at = part.text.find(needle);
-      if (at != std::string::npos)
+      if (at != std::string::npos) {
         found_at = part.line + static_cast<std::size_t>(std::ranges::count(part.text.substr(0, at), '\n'));
+      }
     }
     EXPECT_EQ(found_at, lines + 1);
     EXPECT_LT(kept, largest_whole_text / 8);

@@ -303,13 +303,6 @@ def nvidia(lab):
     return lab
 
 
-def library_unsupported_target(lab, bad):
-    runtime = lab.gpus(1, "rx7900xt", 120001).rocm("6.4.1", "-Wl,-soname,libamdhip64.so.6")
-    runtime.symlink_to(runtime.rename(f"{runtime}.{1 if bad else 4}.40091").name)
-    lab.program("gfx1201", "-Wl,--no-as-needed", runtime)
-    lab.variables["LD_LIBRARY_PATH"] = runtime.parent
-
-
 def nvidia_driver_too_old(lab, bad):
     nvidia(lab).torch("2.9.0+cu130", cuda="13.0")
     lab.write({"nvml/cuda_version": 12040 if bad else 13000})
@@ -506,6 +499,15 @@ def test_a_gpu_that_kfd_left_out_is_a_fault_and_is_not_counted(lab):
     answer = lab.ask()
     assert all_ids(answer) == ["driver-not-loaded", "gpu-missing"]
     assert "GPU 1" in answer["findings"][0]["problem"] and "modprobe" not in answer["findings"][0]["fix"]
+
+
+@pytest.mark.parametrize("bad", [True, False])
+def test_a_hip_that_is_older_than_the_gpu(lab, bad):
+    runtime = lab.gpus(1, "rx7900xt", 120001).rocm("6.4.1", "-Wl,-soname,libamdhip64.so.6")
+    runtime.symlink_to(runtime.rename(f"{runtime}.{1 if bad else 4}.40091").name)
+    lab.program("gfx1201", "-Wl,--no-as-needed", runtime)
+    lab.variables["LD_LIBRARY_PATH"] = runtime.parent
+    assert ids(lab.ask()) == ["library-unsupported-target"] * bad
 
 
 def test_an_expected_gpu_that_vfio_holds(lab):

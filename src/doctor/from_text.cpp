@@ -109,7 +109,15 @@ class SignReader {
         (begin == 0 || !text::is_letter(text_[begin - 1])) && !text::is_letter(text_[end]);
     const std::string_view found = std::string_view(text_).substr(begin, end - begin);
     const bool is_one_word = std::ranges::all_of(phrase.text, text::is_letter_or_digit);
-    return whole_words && (!is_one_word || found.size() == phrase.text.size());
+    return whole_words && (!is_one_word || found.size() == phrase.text.size()) && !is_amid_junk(begin);
+  }
+
+  // Binary data spells "WSL" by chance. Its bytes were read as Latin-1, far more of them than in any
+  // language.
+  bool is_amid_junk(std::size_t at) const {
+    const std::string_view around = between(at - std::min(at, quote_reach), at + quote_reach);
+    return std::ranges::count_if(around, [](char c) { return c == '\xc2' || c == '\xc3'; }) * 6 >
+           std::ssize(around);
   }
 
   std::size_t statement_at(std::size_t offset) const {

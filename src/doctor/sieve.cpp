@@ -102,8 +102,8 @@ void Sieve::sift(bool at_end) {
   for (const auto& [range, place] : wishes) {
     line += count_lines(text.substr(counted, range.first - counted));
     counted = range.first;
-    (place != nullptr ? *place : kept_.emplace_back()) = {
-        offset_ + counted, {line, std::string(text.substr(counted, range.second - counted))}};
+    Kept& kept = place != nullptr ? *place : kept_.emplace_back();
+    kept = {offset_ + counted, {line, std::string(text.substr(counted, range.second - counted))}};
   }
   const std::size_t dropped = text.size() - std::min(text.size(), kept_end_bytes);
   line_ = dropped >= counted ? line + count_lines(text.substr(counted, dropped - counted))

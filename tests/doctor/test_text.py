@@ -329,6 +329,13 @@ def test_a_line_deep_in_a_long_log_is_found_with_its_number():
     assert evidence.startswith(f"stdin:100001: {DENIED}")
 
 
+def test_a_long_log_keeps_its_beginning_and_a_phrases_first_use():
+    filler = "step 17 of the job went well, with loss 0.25\n" * 50_000
+    answer = of_text(f"RX 6700 XT\n{filler}{DENIED}\n{filler}{DENIED} again\n{filler}")
+    assert [line.split(":")[1] for line in answer["findings"][0]["evidence"]] == ["50002", "100003"]
+    assert "gfx1031" in of_text(f"RX 6700 XT\n{filler}invalid device function")["findings"][0]["problem"]
+
+
 @pytest.mark.parametrize("kind", ["one line", "junk", "phrases"])
 def test_odd_bulk_is_read_to_its_end(kind):
     bulk = {

@@ -58,6 +58,7 @@ Command check_command();
 Command map_command();
 Command doctor_command();
 Command patch_command();
+Command guard_command();
 
 // Those of every command.
 std::vector<Option> common_options();

@@ -25,15 +25,18 @@ char** end_of_options(int count, char** words) {
   return std::find(words, words + count, std::string_view("--"));
 }
 
+bool passes_status_on(std::string_view command) { return command == "measure" || command == "guard"; }
+
 bool runs_a_command(int count, char** words) {
   const std::string_view name = command_named(count, words);
-  return name == "measure" || (name == "doctor" && end_of_options(count, words) != words + count);
+  return passes_status_on(name) || (name == "doctor" && end_of_options(count, words) != words + count);
 }
 
 Outcome parse_and_run(int count, char** words, Invocation& invocation) {
   const std::vector commands{list_command(),    doctor_command(),  info_command(),     metric_command(),
                              ps_command(),      pcie_command(),    map_command(),      check_command(),
-                             support_command(), measure_command(), snapshot_command(), patch_command()};
+                             support_command(), measure_command(), snapshot_command(), patch_command(),
+                             guard_command()};
   // All after "--" is another command's, whatever it looks like.
   char** const end = runs_a_command(count, words) ? end_of_options(count, words) : words + count;
   const auto command = parse_arguments(static_cast<int>(end - words), words, commands, invocation);
@@ -50,8 +53,8 @@ int status_of(int count, char** words, Invocation& invocation) {
   try {
     const Outcome outcome = parse_and_run(count, words, invocation);
     if (!outcome) tell(outcome.error().message);
-    return static_cast<int>(
-        outcome.value_or(command_named(count, words) == "measure" ? Exit::own_failure : Exit::bad_input));
+    return static_cast<int>(outcome.value_or(
+        passes_status_on(command_named(count, words)) ? Exit::own_failure : Exit::bad_input));
   } catch (const std::exception& error) {
     tell(formatted("internal error: {}", error.what()));
     return static_cast<int>(Exit::cannot_tell);
@@ -63,6 +66,9 @@ int status_of(int count, char** words, Invocation& invocation) {
 
 int main(int count, char** words) {
   keel::cli::Invocation invocation;
+  // It reads no GPU, and must become its command: with this PID, and with signals as it found them.
+  if (keel::cli::command_named(count, words) == "guard")
+    return keel::cli::status_of(count, words, invocation);
   keel::cli::run_isolated([&] { return keel::cli::status_of(count, words, invocation); },
                           keel::cli::runs_a_command(count, words));
 }

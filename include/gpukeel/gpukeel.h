@@ -42,6 +42,12 @@ typedef enum gpukeel_status {
   GPUKEEL_NO_MEMORY = 103,
   GPUKEEL_INTERNAL_ERROR = 104,
   GPUKEEL_AMBIGUOUS = 105,
+  GPUKEEL_NOT_SHAREABLE = 106,
+  GPUKEEL_WITHDRAWN = 107,
+  GPUKEEL_NO_ANSWER = 108,
+  GPUKEEL_OTHER_USER = 109,
+  GPUKEEL_NO_RUNTIME = 110,
+  GPUKEEL_CALL_FAILED = 111,
   GPUKEEL_STATUS_32_BITS_ = 0x7fffffff
 } gpukeel_status;
 
@@ -296,6 +302,65 @@ gpukeel_status gpukeel_monitor_figures(gpukeel_monitor* monitor, const gpukeel_w
 /* The same as text, for gpukeel_free(). It is empty for a NULL monitor. A header needs no region. */
 gpukeel_status gpukeel_monitor_text(gpukeel_monitor* monitor, const gpukeel_work* work, gpukeel_format format,
                                     char** text);
+
+/* Sharing GPU memory between the processes of one user; docs/sharing.md is the guide. These use the runtime
+ * that the program has loaded (else GPUKEEL_NO_RUNTIME), and leave the thread's last error, current device
+ * and context as they were. */
+typedef enum gpukeel_memory_kind {
+  GPUKEEL_MEMORY_IS_UNKNOWN = 0,
+  GPUKEEL_MEMORY_IS_PLAIN = 1,   /* hipMalloc; before HIP 7 also hipMallocAsync, which is the same there */
+  GPUKEEL_MEMORY_IS_VMM = 2,     /* hipMemCreate and hipMemMap */
+  GPUKEEL_MEMORY_IS_POOL = 3,    /* hipMallocAsync */
+  GPUKEEL_MEMORY_IS_MANAGED = 4, /* hipMallocManaged */
+  GPUKEEL_MEMORY_IS_HOST = 5,    /* pinned or registered */
+  GPUKEEL_MEMORY_KIND_32_BITS_ = 0x7fffffff
+} gpukeel_memory_kind;
+
+/* Some bytes, and the block that they lie in. For unknown memory the device is -1, and the rest 0. */
+typedef struct gpukeel_memory {
+  size_t size; /* Set it to sizeof(gpukeel_memory). */
+  gpukeel_memory_kind kind;
+  int32_t device; /* This process's ordinal for the GPU that has the memory; -1 if it has none. */
+  void* pointer;
+  size_t bytes;
+  void* base;
+  size_t base_bytes;
+  size_t offset; /* From base to pointer. */
+} gpukeel_memory;
+
+/* Safe on any pointer, and takes no reference. The block is the allocation, or of VMM memory one mapping, and
+ * the bytes reach to its end. A pointer that the runtime does not know is no failure. */
+gpukeel_status gpukeel_classify(gpukeel_runtime runtime, const void* pointer, gpukeel_memory* out);
+
+/* Send it as it is, by any channel. It is a secret: with it, any process of this user has the memory. */
+typedef struct gpukeel_token {
+  unsigned char bytes[32];
+} gpukeel_token;
+
+/* An export or an import. */
+typedef struct gpukeel_share gpukeel_share;
+
+enum { GPUKEEL_OWNERS_GPU = -1 };
+
+/* Offers plain or VMM memory to any number of importers, until *out is released. The pointer may be an
+ * interior one, and the range may cover many mappings; with 0 bytes it ends with the pointer's block.
+ * Importers can read and write all of each block that it touches. GPUKEEL_NOT_SHAREABLE comes with the reason
+ * and the way out. */
+gpukeel_status gpukeel_share_export(gpukeel_runtime runtime, void* pointer, size_t bytes,
+                                    gpukeel_token* token, gpukeel_share** out);
+/* Maps it for this process's `device`, or GPUKEEL_OWNERS_GPU. It waits that many seconds for the owner, or
+ * with 0 for 10, and then gives GPUKEEL_NO_ANSWER. GPUKEEL_WITHDRAWN if the owner has ended, has released the
+ * share, or has since freed or remapped the memory. In the owner's own process it gives the owner's pointer.
+ */
+gpukeel_status gpukeel_share_import(const gpukeel_token* token, int device, double seconds,
+                                    gpukeel_share** out);
+/* Where the shared bytes are in this process. The block is all that an importer can reach. */
+gpukeel_status gpukeel_share_memory(const gpukeel_share* share, gpukeel_memory* out);
+/* GPUKEEL_OK while both sides still have the same memory; else what an import would now give. */
+gpukeel_status gpukeel_share_check(const gpukeel_share* share, double seconds);
+/* Withdraws an export; imports that were made stay mapped. Unmaps an import, once its device is idle. No
+ * other call on the share may be under way. NULL is allowed. */
+void gpukeel_share_release(gpukeel_share* share);
 
 /* Static strings. The metrics count up from 0 without gaps, and past the last these two give NULL. */
 const char* gpukeel_metric_name(gpukeel_metric metric);

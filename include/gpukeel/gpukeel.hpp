@@ -300,6 +300,64 @@ class Monitor {
   std::unique_ptr<gpukeel_monitor, void (*)(gpukeel_monitor*)> monitor_{nullptr, gpukeel_monitor_close};
 };
 
+inline gpukeel_memory classify(gpukeel_runtime runtime, const void* pointer) {
+  gpukeel_memory memory{};
+  memory.size = sizeof memory;
+  detail::check(gpukeel_classify(runtime, pointer, &memory));
+  return memory;
+}
+
+// What an export and an import have in common. Either ends with its object.
+class Share {
+ public:
+  const gpukeel_memory& memory() const noexcept { return memory_; }
+  void* pointer() const noexcept { return memory_.pointer; }
+  std::size_t bytes() const noexcept { return memory_.bytes; }
+
+  // False once the owner has ended, withdrawn it, or freed or remapped the memory. Throws if it does not
+  // answer.
+  bool is_current(double seconds = 0) const {
+    const gpukeel_status status = gpukeel_share_check(share_.get(), seconds);
+    return status != GPUKEEL_WITHDRAWN && detail::check(status) == GPUKEEL_OK;
+  }
+
+ protected:
+  Share() = default;
+
+  void adopt(gpukeel_share* share) {
+    share_.reset(share);
+    memory_.size = sizeof memory_;
+    detail::check(gpukeel_share_memory(share, &memory_));
+  }
+
+ private:
+  std::unique_ptr<gpukeel_share, void (*)(gpukeel_share*)> share_{nullptr, gpukeel_share_release};
+  gpukeel_memory memory_{};
+};
+
+class Export : public Share {
+ public:
+  Export(gpukeel_runtime runtime, void* pointer, std::size_t bytes = 0) {
+    gpukeel_share* share = nullptr;
+    detail::check(gpukeel_share_export(runtime, pointer, bytes, &token_, &share));
+    adopt(share);
+  }
+
+  const gpukeel_token& token() const noexcept { return token_; }
+
+ private:
+  gpukeel_token token_{};
+};
+
+class Import : public Share {
+ public:
+  explicit Import(const gpukeel_token& token, int device = GPUKEEL_OWNERS_GPU, double seconds = 0) {
+    gpukeel_share* share = nullptr;
+    detail::check(gpukeel_share_import(&token, device, seconds, &share));
+    adopt(share);
+  }
+};
+
 }  // namespace gpukeel
 
 #endif  // GPUKEEL_GPUKEEL_HPP

@@ -33,6 +33,12 @@ Term term_for(gpukeel_status status) {
     case GPUKEEL_NO_MEMORY: return {"no_memory", "out of memory"};
     case GPUKEEL_INTERNAL_ERROR: return {"internal_error", "a fault in gpukeel"};
     case GPUKEEL_AMBIGUOUS: return {"ambiguous", "the device could be one of several GPUs"};
+    case GPUKEEL_NOT_SHAREABLE: return {"not_shareable", "this memory cannot be shared"};
+    case GPUKEEL_WITHDRAWN: return {"withdrawn", "the owner no longer offers this memory"};
+    case GPUKEEL_NO_ANSWER: return {"no_answer", "the owner did not answer in time"};
+    case GPUKEEL_OTHER_USER: return {"other_user", "the owner runs as another user"};
+    case GPUKEEL_NO_RUNTIME: return {"no_runtime", "the program has not loaded that runtime"};
+    case GPUKEEL_CALL_FAILED: return {"call_failed", "the runtime or the system refused a call"};
     default: return {"unknown_status", "this version of gpukeel has no such status"};
   }
 }

@@ -4,8 +4,8 @@
 #include <condition_variable>
 #include <random>
 
+#include "base/quiet_thread.hpp"
 #include "energy/history.hpp"
-#include "energy/quiet_thread.hpp"
 
 namespace keel::energy {
 namespace {

@@ -6,8 +6,8 @@
 #include <random>
 #include <utility>
 
+#include "base/quiet_thread.hpp"
 #include "energy/pace.hpp"
-#include "energy/quiet_thread.hpp"
 
 namespace keel::energy {
 namespace {

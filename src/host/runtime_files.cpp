@@ -1,7 +1,6 @@
 #include "host/runtime_files.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <algorithm>
 #include <future>
@@ -10,6 +9,7 @@
 #include "base/strings.hpp"
 #include "host/child_call.hpp"
 #include "host/files.hpp"
+#include "host/loaded_library.hpp"
 #include "host/runtime_probe.hpp"
 
 namespace keel::host {
@@ -108,23 +108,6 @@ std::string doubts_about_masks() {
   return then != now ? "masks changed\n" : now.empty() ? "" : "masks set\n";
 }
 
-// By the start of its name, as wheels bring copies under other names.
-void* already_loaded(const RuntimeLibrary& runtime) {
-  std::pair<std::string_view, std::string> search{runtime.stem, ""};
-  ::dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* context) {
-        auto& [stem, path] = *static_cast<decltype(search)*>(context);
-        const std::string_view name = last_component(object->dlpi_name);
-        if (name.starts_with(stem) && name.size() > stem.size() &&
-            contains(".-", name.substr(stem.size(), 1))) {
-          path = object->dlpi_name;
-        }
-        return path.empty() ? 0 : 1;
-      },
-      &search);
-  return search.second.empty() ? nullptr : ::dlopen(search.second.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-}
-
 }  // namespace
 
 std::string with_runtime(std::string_view name, std::function<std::string(void*)> work) {
@@ -138,7 +121,8 @@ OrErrno<std::string> read_runtime_file(std::string_view path) {
   const std::string_view name = take_until(scope, '-');
   if (name != "hip" && name != "cuda") return errno_of(ENOENT);
   const RuntimeLibrary runtime = library_of_runtime(name);
-  const std::unique_ptr<void, int (*)(void*)> loaded(already_loaded(runtime), ::dlclose);
+  const std::unique_ptr<void, int (*)(void*)> loaded(LoadedLibrary::with_stem(runtime.stem).handle(),
+                                                     ::dlclose);
   if (!loaded) return probe_in_child(runtime, scope == "all");
   if (scope != "here") {
     auto text = probe_in_child(runtime, scope == "all");

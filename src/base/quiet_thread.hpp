@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-namespace keel::energy {
+namespace keel {
 
 // The program's signals are not for our threads.
 template <class Body>
@@ -21,4 +21,4 @@ std::thread quiet_thread(Body body) {
   return std::thread(std::move(body));
 }
 
-}  // namespace keel::energy
+}  // namespace keel

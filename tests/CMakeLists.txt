@@ -27,3 +27,7 @@ if(NOT GPUKEEL_SANITIZE)  # They replace malloc themselves.
   add_executable(count_allocations capi/count_allocations.c)
   target_link_libraries(count_allocations PRIVATE gpukeel::gpukeel)
 endif()
+
+add_executable(share_peer share/peer.cpp)
+target_compile_options(share_peer PRIVATE -O0)
+target_link_libraries(share_peer PRIVATE gpukeel::gpukeel Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,5 +1,5 @@
 // Answers enough KFD and DRM ioctls for the real ROCr and HIP libraries to start on a synthetic
-// root, list its GPUs, allocate, map, export and launch. x86-64 Linux with glibc only.
+// root, list its GPUs, allocate, map, export, import and launch. x86-64 Linux with glibc only.
 // hip_runtime.py builds and preloads it.
 //
 // The root's /dev/kfd and /dev/dri/* are empty ordinary files. The mock reports them as
@@ -208,13 +208,21 @@ static void list_apertures(struct kfd_ioctl_get_process_apertures_new_args* requ
   request->num_of_nodes = count;
 }
 
+enum { MOST_QUEUES = 1024 };
+static struct Queue {
+  struct kfd_ioctl_create_queue_args made;
+  pthread_t thread;
+  atomic_bool running;
+} queues[MOST_QUEUES];
+
 // Completes each packet of a compute queue without running it.
 static void* drain_queue(void* argument) {
   enum { PACKET_BYTES = 64, INVALID = 1, SIGNAL_AT = 56, SIGNAL_VALUE_AT = 8 };
-  const struct kfd_ioctl_create_queue_args* queue = argument;
+  struct Queue* own = argument;
+  const struct kfd_ioctl_create_queue_args* queue = &own->made;
   _Atomic uint64_t* next = pointer(queue->read_pointer_address);
   _Atomic uint64_t* end = pointer(queue->write_pointer_address);
-  for (;;) {
+  while (own->running) {
     char* packet = (char*)pointer(queue->ring_base_address) + *next * PACKET_BYTES % queue->ring_size;
     _Atomic uint16_t* header = (void*)packet;
     if (*next >= *end || (*header & 0xff) == INVALID) {
@@ -229,6 +237,38 @@ static void* drain_queue(void* argument) {
   return NULL;
 }
 
+static int create_queue(struct kfd_ioctl_create_queue_args* request) {
+  static atomic_uint last_id;
+  if ((request->queue_id = ++last_id) >= MOST_QUEUES) return fail(ENOMEM);
+  if (request->queue_type != KFD_IOC_QUEUE_TYPE_COMPUTE_AQL) return 0;
+  struct Queue* queue = &queues[request->queue_id];
+  queue->made = *request;
+  queue->running = 1;
+  return pthread_create(&queue->thread, NULL, drain_queue, queue) ? fail(ENOMEM) : 0;
+}
+
+enum { KEPT_BUFFERS = 1 << 16 };
+static struct Buffer {
+  uint64_t size;
+  uint32_t gpu_id;
+} buffers[KEPT_BUFFERS];
+
+static uint64_t new_buffer(struct Buffer buffer) {
+  static atomic_ulong last_handle;
+  const uint64_t handle = ++last_handle;
+  buffers[handle % KEPT_BUFFERS] = buffer;
+  return handle;
+}
+
+// A file of the buffer's size, which holds only its description.
+static int export_buffer(struct export_dmabuf_args* request) {
+  const struct Buffer* buffer = &buffers[request->handle % KEPT_BUFFERS];
+  const int fd = memfd_create("kfd_mock", MFD_CLOEXEC);
+  if (fd < 0 || write(fd, buffer, sizeof *buffer) < 0 || ftruncate(fd, (off_t)buffer->size) != 0) return -1;
+  request->fd = fd;
+  return 0;
+}
+
 // A negative mode asks for the default.
 static int set_xnack(struct kfd_ioctl_set_xnack_mode_args* mode) {
   const char* setting = getenv("KFD_MOCK_XNACK");
@@ -240,7 +280,6 @@ static int set_xnack(struct kfd_ioctl_set_xnack_mode_args* mode) {
 }
 
 static int kfd_ioctl(unsigned number, void* argument) {
-  static atomic_ulong next_handle = 1;
   static atomic_uint next_event = 1;
   switch (number) {
     case _IOC_NR(AMDKFD_IOC_GET_VERSION):
@@ -251,7 +290,7 @@ static int kfd_ioctl(unsigned number, void* argument) {
     case _IOC_NR(AMDKFD_IOC_GET_PROCESS_APERTURES_NEW): list_apertures(argument); return 0;
     case _IOC_NR(AMDKFD_IOC_ALLOC_MEMORY_OF_GPU): {
       struct kfd_ioctl_alloc_memory_of_gpu_args* memory = argument;
-      memory->handle = next_handle++;
+      memory->handle = new_buffer((struct Buffer){memory->size, memory->gpu_id});
       memory->mmap_offset = memory->handle * PAGE;
       return 0;
     }
@@ -261,20 +300,30 @@ static int kfd_ioctl(unsigned number, void* argument) {
       mapping->n_success = mapping->n_devices;
       return 0;
     }
-    case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE): {
-      const struct kfd_ioctl_create_queue_args* queue = argument;
-      if (queue->queue_type != KFD_IOC_QUEUE_TYPE_COMPUTE_AQL) return 0;
-      pthread_t thread;
-      void* copy = memcpy(malloc(sizeof *queue), queue, sizeof *queue);
-      return pthread_create(&thread, NULL, drain_queue, copy) ? fail(ENOMEM) : 0;
+    case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE): return create_queue(argument);
+    case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE): {
+      struct Queue* queue = &queues[((struct kfd_ioctl_destroy_queue_args*)argument)->queue_id];
+      return atomic_exchange(&queue->running, 0) ? pthread_join(queue->thread, NULL) : 0;
     }
     case _IOC_NR(AMDKFD_IOC_AVAILABLE_MEMORY):
       ((struct kfd_ioctl_get_available_memory_args*)argument)->available = 16ull << 30;
       return 0;
-    case EXPORT_DMABUF: {
-      const int fd = memfd_create("kfd_mock", MFD_CLOEXEC);
-      if (fd < 0 || ftruncate(fd, 1 << 30) != 0) return -1;
-      ((struct export_dmabuf_args*)argument)->fd = fd;
+    case EXPORT_DMABUF: return export_buffer(argument);
+    case _IOC_NR(AMDKFD_IOC_GET_DMABUF_INFO): {
+      struct kfd_ioctl_get_dmabuf_info_args* info = argument;
+      struct Buffer buffer;
+      if (pread((int)info->dmabuf_fd, &buffer, sizeof buffer, 0) != sizeof buffer) return fail(EINVAL);
+      info->size = buffer.size;
+      info->gpu_id = buffer.gpu_id;
+      info->flags = KFD_IOC_ALLOC_MEM_FLAGS_VRAM;
+      info->metadata_size = 0;
+      return 0;
+    }
+    case _IOC_NR(AMDKFD_IOC_IMPORT_DMABUF): {
+      struct kfd_ioctl_import_dmabuf_args* import = argument;
+      struct Buffer buffer;
+      if (pread((int)import->dmabuf_fd, &buffer, sizeof buffer, 0) != sizeof buffer) return fail(EINVAL);
+      import->handle = new_buffer(buffer);
       return 0;
     }
     case _IOC_NR(AMDKFD_IOC_CREATE_EVENT): {

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from compare import SUPPORT, verdict
+from compare import PLAIN, SUPPORT, verdict
 
 CALLS = """
 #include <stdio.h>
@@ -42,15 +42,19 @@ def start_seconds(program: str, variables: dict[str, str]) -> float:
     return time.perf_counter() - start
 
 
+def medians(rounds: list[list[float]]) -> list[float]:
+    return [statistics.median(one[i] for one in rounds) for i in range(2)]
+
+
 def main() -> int:
     launcher = [str(Path(sys.argv[1]) / "bin/gpukeel"), "guard", "--bridge", "--"]
-    lines = subprocess.check_output([*launcher, "/usr/bin/env"], env={}, text=True).splitlines()
+    lines = subprocess.check_output([*launcher, "/usr/bin/env"], env=PLAIN, text=True).splitlines()
     guarded = dict(line.split("=", 1) for line in lines)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         empty = compiled(folder / "empty", "int main(void) { return 0; }")
-        rounds = [[start_seconds(empty, one) for one in ({}, guarded)] for _ in range(2001)]
-        bare, ours = map(statistics.median, zip(*rounds))
+        rounds = [[start_seconds(empty, one) for one in (PLAIN, guarded)] for _ in range(2001)]
+        bare, ours = medians(rounds)
         figures = f"{ours * 1e3:.2f} ms against {bare * 1e3:.2f} ms, {ours / bare:.2f} times"
         met = verdict("an empty program's start under the guard, at most doubled", figures, ours <= 2 * bare)
 
@@ -59,9 +63,9 @@ def main() -> int:
             folder / "caller", CALLS, compiled(folder / "libamdhip64.so", "", "-shared", "-fPIC", *sources)
         )
         rounds = [
-            [float(subprocess.check_output([caller], env=one)) for one in ({}, guarded)] for _ in range(41)
+            [float(subprocess.check_output([caller], env=one)) for one in (PLAIN, guarded)] for _ in range(41)
         ]
-        bare, ours = map(statistics.median, zip(*rounds))
+        bare, ours = medians(rounds)
         figures = f"{ours:.2f} ns against {bare:.2f} ns, {ours / bare:.2f} times"
         met &= verdict("a call of the runtime that is not hooked, no slower", figures, ours <= NOISE * bare)
     return 0 if met else 1

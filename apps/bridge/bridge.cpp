@@ -98,8 +98,9 @@ Bridge::Opened open_handle(Bridge::Runtime which, const LegacyHandle& handle, Ad
     const auto token =
         share::parse_token({reinterpret_cast<const char*>(handle.bytes), sizeof(share::Token)});
     KEEL_TRY(token);
-    if (token->family != static_cast<unsigned>(runtime->family()))
+    if (token->family != static_cast<unsigned>(runtime->family())) {
       return share::refuse(share::Fault::bad_message, "it is for the other vendor's runtime");
+    }
     is_own = share::Desk::of_process().look_up(*token).has_value();
     if (is_own) return {};
     return Openings::of_process().open(*runtime, *token).map([&](Address start) { pointer = start; });

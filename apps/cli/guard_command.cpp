@@ -24,10 +24,11 @@ Result<std::filesystem::path> find_guard(bool with_bridge) {
   std::error_code ignored;
   const std::filesystem::path own = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
   for (const char* folder : {".", "../lib", "../lib64", "../lib/gpukeel", "../lib64/gpukeel"}) {
-    const std::filesystem::path library = (own / folder / guard_file).lexically_normal();
+    std::filesystem::path library = (own / folder / guard_file).lexically_normal();
     if (::access(library.c_str(), R_OK) != 0) continue;
-    if (library.native().find_first_of(":$") != std::string::npos)
+    if (library.native().find_first_of(":$") != std::string::npos) {
       return fail("the loader cannot take {}, as its path has : or $ in it", library.native());
+    }
     if (with_bridge && ::access((library.parent_path() / guard::bridge_file).c_str(), R_OK) != 0) {
       return fail("--bridge needs {} beside {}", guard::bridge_file, library.native());
     }

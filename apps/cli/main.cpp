@@ -67,8 +67,9 @@ int status_of(int count, char** words, Invocation& invocation) {
 int main(int count, char** words) {
   keel::cli::Invocation invocation;
   // It reads no GPU, and must become its command: with this PID, and with signals as it found them.
-  if (keel::cli::command_named(count, words) == "guard")
+  if (keel::cli::command_named(count, words) == "guard") {
     return keel::cli::status_of(count, words, invocation);
+  }
   keel::cli::run_isolated([&] { return keel::cli::status_of(count, words, invocation); },
                           keel::cli::runs_a_command(count, words));
 }

@@ -116,8 +116,9 @@ unsigned la_version(unsigned version) { return version; }
 unsigned la_objopen(link_map* library, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
   using namespace keel::guard;
   const int place = process.add(image_of(*library));
-  if (place == Process::no_room || (place >= 0 && !hook_runtime(place)))
+  if (place == Process::no_room || (place >= 0 && !hook_runtime(place))) {
     tell_of_unguarded(image_of(*library));
+  }
   return 0;
 }
 

@@ -7,7 +7,8 @@ extern "C" void* memset(void* to, int value, std::size_t size) {
 }
 
 extern "C" void* memcpy(void* to, const void* from, std::size_t size) {
-  for (std::size_t i = 0; i < size; ++i)
+  for (std::size_t i = 0; i < size; ++i) {
     static_cast<volatile char*>(to)[i] = static_cast<const char*>(from)[i];
+  }
   return to;
 }

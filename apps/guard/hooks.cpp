@@ -58,8 +58,9 @@ int export_handle(const Hooked& hooked, LegacyHandle* handle, Address pointer) {
   if (!is_vmm) return call_real(hooked, handle, pointer);
   const Bridge* bridge = hooked.bridges ? load_bridge(hooked.process) : nullptr;
   Bridge::Why why;
-  if (bridge != nullptr && bridge->export_mapping(runtime_of(hooked), pointer, *handle, why))
+  if (bridge != nullptr && bridge->export_mapping(runtime_of(hooked), pointer, *handle, why)) {
     return succeed(hooked);
+  }
   tell_of_refusal(hooked.process, hooked.role, hooked.call, pointer,
                   bridge != nullptr ? why.text
                   : hooked.bridges  ? bridge_is_missing
@@ -72,8 +73,9 @@ int export_handle(const Hooked& hooked, LegacyHandle* handle, Address pointer) {
 }
 
 int export_rocr_handle(const Hooked& hooked, Address pointer, std::size_t size, void* handle) {
-  if (!Process::is_vmm_for_rocr(hooked.runtime, pointer, size))
+  if (!Process::is_vmm_for_rocr(hooked.runtime, pointer, size)) {
     return call_real(hooked, pointer, size, handle);
+  }
   tell_of_refusal(hooked.process, hooked.role, hooked.call, pointer);
   return host::hsa::invalid_argument;
 }

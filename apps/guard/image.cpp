@@ -40,8 +40,9 @@ int protection_at(Address base, Address address) {
 // A start that is not a page's is refused, which tells the size of the pages.
 bool protect(Address address, int protection) {
   for (Address page = 4U << 10U; page <= 64U << 10U; page *= 4) {
-    if (system_call(SYS_mprotect, address / page * page, page, static_cast<Address>(protection)) == 0)
+    if (system_call(SYS_mprotect, address / page * page, page, static_cast<Address>(protection)) == 0) {
       return true;
+    }
   }
   return false;
 }

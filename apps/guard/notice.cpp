@@ -2,8 +2,6 @@
 
 namespace keel::guard {
 
-Settings settings;
-
 namespace {
 
 // glibc passes these to constructors.

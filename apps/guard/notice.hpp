@@ -9,7 +9,7 @@ namespace keel::guard {
 struct Settings {
   bool bridge = false, json = false;
 };
-extern Settings settings;
+inline constinit Settings settings;
 
 struct Call {
   const char* function;

@@ -35,8 +35,9 @@ class Search {
     Image image{library.dlpi_addr, nullptr, library.dlpi_name};
     for (unsigned i = 0; i < library.dlpi_phnum; ++i) {
       const ElfW(Phdr)& segment = library.dlpi_phdr[i];
-      if (segment.p_type == PT_DYNAMIC)
+      if (segment.p_type == PT_DYNAMIC) {
         image.dynamic = at_address<const ElfW(Dyn)*>(image.base + segment.p_vaddr);
+      }
     }
     const int place = process_.add(image);
     if (place_ < 0 && place >= 0 && process_.roles[place] == role_) place_ = place;

@@ -44,23 +44,25 @@ gpukeel_status sharing(Body body) {
 }
 
 share::Outcome<share::Runtime*> runtime_numbered(gpukeel_runtime runtime) {
-  if (runtime != GPUKEEL_HIP && runtime != GPUKEEL_CUDA)
+  if (runtime != GPUKEEL_HIP && runtime != GPUKEEL_CUDA) {
     return share::refuse(share::Fault::bad_argument, "there is no such runtime");
+  }
   return share::Runtime::find(static_cast<share::Family>(runtime));
 }
 
 share::Outcome<share::Patience> patience_of(double seconds) {
   constexpr double year = 365 * 86400.0;
-  if (std::isnan(seconds) || seconds < 0)
+  if (std::isnan(seconds) || seconds < 0) {
     return share::refuse(share::Fault::bad_argument, "the time limit is negative");
+  }
   return seconds == 0
              ? share::usual_patience
              : std::chrono::ceil<share::Patience>(std::chrono::duration<double>(std::min(seconds, year)));
 }
 
 void* as_pointer(share::Address address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 bool is_memory_struct(const gpukeel_memory* out) { return out != nullptr && out->size >= sizeof *out; }
 
@@ -77,8 +79,9 @@ void describe(const share::View& view, gpukeel_memory& out) {
 
 gpukeel_status gpukeel_classify(gpukeel_runtime runtime, const void* pointer, gpukeel_memory* out) {
   using namespace keel;
-  if (!capi::is_memory_struct(out))
+  if (!capi::is_memory_struct(out)) {
     return capi::refuse(GPUKEEL_BAD_ARGUMENT, "out is NULL, or its size is not set");
+  }
   capi::describe({}, *out);
   return capi::sharing([&] {
     return capi::runtime_numbered(runtime).map([&](share::Runtime* found) {
@@ -95,8 +98,9 @@ gpukeel_status gpukeel_share_export(gpukeel_runtime runtime, void* pointer, size
   using namespace keel;
   if (out != nullptr) *out = nullptr;
   if (token != nullptr) *token = {};
-  if (pointer == nullptr || token == nullptr || out == nullptr)
+  if (pointer == nullptr || token == nullptr || out == nullptr) {
     return capi::refuse(GPUKEEL_BAD_ARGUMENT, "pointer, token or out is NULL");
+  }
   return capi::sharing([&]() -> share::Outcome<void> {
     const auto found = capi::runtime_numbered(runtime);
     KEEL_TRY(found);
@@ -116,8 +120,9 @@ gpukeel_status gpukeel_share_import(const gpukeel_token* token, int device, doub
                                     gpukeel_share** out) {
   using namespace keel;
   if (out != nullptr) *out = nullptr;
-  if (token == nullptr || out == nullptr || device < GPUKEEL_OWNERS_GPU)
+  if (token == nullptr || out == nullptr || device < GPUKEEL_OWNERS_GPU) {
     return capi::refuse(GPUKEEL_BAD_ARGUMENT, "token or out is NULL, or there is no such device");
+  }
   return capi::sharing([&]() -> share::Outcome<void> {
     const auto patience = capi::patience_of(seconds);
     KEEL_TRY(patience);
@@ -143,8 +148,9 @@ gpukeel_status gpukeel_share_import(const gpukeel_token* token, int device, doub
 }
 
 gpukeel_status gpukeel_share_memory(const gpukeel_share* share, gpukeel_memory* out) {
-  if (share == nullptr || !keel::capi::is_memory_struct(out))
+  if (share == nullptr || !keel::capi::is_memory_struct(out)) {
     return keel::capi::refuse(GPUKEEL_BAD_ARGUMENT, "share or out is NULL, or out's size is not set");
+  }
   keel::capi::describe(share->view, *out);
   return GPUKEEL_OK;
 }

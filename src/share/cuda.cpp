@@ -40,8 +40,9 @@ class Cuda : public Runtime {
 
   Outcome<std::unique_ptr<Seat>> seat(int device) override {
     Address context = 0;
-    if (current_device() == device && call("CtxGetCurrent", &context))
+    if (current_device() == device && call("CtxGetCurrent", &context)) {
       return std::make_unique<CudaSeat>(*this, context);
+    }
     KEEL_TRY(call("DevicePrimaryCtxRetain", &context, device));
     return std::make_unique<CudaSeat>(*this, context, device);
   }

@@ -121,8 +121,9 @@ void Desk::drop_holdings(Offer& offer, std::size_t kept) {
 
 void Desk::withdraw(const Token& token) {
   const std::lock_guard opening(opening_);
-  if (const std::lock_guard lock(mutex_); auto entry = entries_.extract(secret_of(token)))
+  if (const std::lock_guard lock(mutex_); auto entry = entries_.extract(secret_of(token))) {
     drop_holdings(entry.mapped().offer, 0);
+  }
   close_if_idle();
 }
 

@@ -108,8 +108,9 @@ class Hip : public Runtime {
                 0, 0, about.device};
     // The attribute for the size has only 32 bits, and this crashes on a null output.
     if (!call("MemGetAddressRange", &block.start, &block.size, pointer)) return {};
-    if (block.start == 0 && block.kind == Kind::host)
+    if (block.start == 0 && block.kind == Kind::host) {
       (void)call("PointerGetAttribute", &block.start, its_range_start, pointer);
+    }
     if (block.start == 0 || !block.holds(pointer)) return {};
     if (block.kind != Kind::plain) return block;
     if (is_mapped(pointer)) block.kind = is_from_heap(block) ? Kind::pool : Kind::vmm;
@@ -147,8 +148,9 @@ class Hip : public Runtime {
     std::memcpy(&process, handle.bytes + host::hip::handle_process_at, sizeof process);
     if (process == ::getpid()) std::memset(handle.bytes + host::hip::handle_process_at, 0, sizeof process);
     // It writes the exporter's ordinal, and reads it as one of the importer's.
-    if (version_ >= release(7, 1))
+    if (version_ >= release(7, 1)) {
       std::memcpy(handle.bytes + host::hip::handle_device_at, &owner, sizeof owner);
+    }
     Address start = 0;
     KEEL_TRY(call("IpcOpenMemHandle", &start, handle, host::memory::lazy_peer_access));
     return start;
@@ -156,8 +158,9 @@ class Hip : public Runtime {
 
   Outcome<std::uint64_t> import_mapping(int file, std::uint64_t size) override {
     KEEL_TRY(knows_descriptors());
-    if (is_shorter(file, size))
+    if (is_shorter(file, size)) {
       return refuse(Fault::bad_message, "the owner's memory is smaller than it says");
+    }
     // The value 0 would be refused as a null pointer.
     const Descriptor above_zero(file == 0 ? ::fcntl(file, F_DUPFD_CLOEXEC, 1) : -1);
     if (above_zero) file = above_zero.get();
@@ -229,8 +232,9 @@ class Hip : public Runtime {
   Outcome<Descriptor> export_by_rocr(const Block& block) const {
     const bool ends_in_mid_mapping = rocr_maps(rocr_, block.end()) && !begins_mapping(block.end());
     std::uint64_t handle = 0;
-    if (ends_in_mid_mapping || rocr_.call("hsa_amd_vmem_retain_alloc_handle", &handle, block.start) != 0)
+    if (ends_in_mid_mapping || rocr_.call("hsa_amd_vmem_retain_alloc_handle", &handle, block.start) != 0) {
       return refuse_heap_block();
+    }
     int file = -1;
     const int status = rocr_.call("hsa_amd_vmem_export_shareable_handle", &file, handle, std::uint64_t{0});
     rocr_.call("hsa_amd_vmem_handle_release", handle);

@@ -22,8 +22,9 @@ Outcome<std::unique_ptr<Import>> Import::open(Runtime& runtime, const Token& tok
   const Layout layout = reply->answer.layout;
   std::optional<int> owner;
   runtime.aside([&] { owner = runtime.device_called(layout.gpu); });
-  if (!device && !owner)
+  if (!device && !owner) {
     return refuse(Fault::no_such_gpu, "{}; make it visible, or name a device", unseen_gpu(layout.gpu));
+  }
   const int user = device ? *device : *owner;
 
   auto made = std::make_unique<Import>(runtime);
@@ -37,11 +38,13 @@ Outcome<std::unique_ptr<Import>> Import::open(Runtime& runtime, const Token& tok
   });
   if (!done && done.error().fault == Fault::call_failed) {
     if (!owner) done.error().message += "; " + unseen_gpu(layout.gpu);
-    if (owner && owner != user)
+    if (owner && owner != user) {
       done.error().message += formatted("; device {} may have no access to device {}", user, *owner);
+    }
     // A legacy handle dies with its owner.
-    if (const auto still = check_token(token, patience); !still && still.error().fault == Fault::withdrawn)
+    if (const auto still = check_token(token, patience); !still && still.error().fault == Fault::withdrawn) {
       done = still;
+    }
   }
   KEEL_TRY(done);
   made->view_.pointer = made->view_.exposed.start + layout.offset;
@@ -83,8 +86,9 @@ Outcome<void> Import::map_all(const Token& token, Reply reply, int device, Patie
     if (next->answer.layout != layout) return refusal_for(Standing::changed);
     reply = std::move(*next);
   }
-  if (unbroken < layout.offset + layout.size)
+  if (unbroken < layout.offset + layout.size) {
     return refuse(Fault::bad_message, "the owner's mappings do not cover its range");
+  }
   return {};
 }
 

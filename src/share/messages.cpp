@@ -72,8 +72,9 @@ std::string bytes_of(const Answer& answer) {
   const Layout& layout = answer.layout;
   append_number(bytes, static_cast<std::uint64_t>(layout.kind), 3);
   append_number(bytes, layout.piece_count, 4);
-  for (const std::uint64_t number : {layout.span, layout.offset, layout.size})
+  for (const std::uint64_t number : {layout.span, layout.offset, layout.size}) {
     append_number(bytes, number, 8);
+  }
   append_bytes(bytes, layout.gpu);
   append_bytes(bytes, layout.handle);
   for (const Piece& piece : answer.pieces) {

@@ -46,9 +46,10 @@ Outcome<Descriptor> out_of_the_way(const Descriptor& file) {
 }
 
 Outcome<void> add_holding(Offer& offer, const Block& block) {
-  if (offer.holdings.size() == most_pieces)
+  if (offer.holdings.size() == most_pieces) {
     return refuse(Fault::not_shareable, "the range has more than {} mappings; share it in parts",
                   most_pieces);
+  }
   const std::uint64_t stamp = offer.runtime->stamp_of(block.start);
   auto holding = Desk::of_process().holding_of(block.start, stamp);
   if (!holding) {

@@ -74,8 +74,9 @@ Mapped hip_maps(const Library& hip, Address pointer) {
   };
   if (!looks_mapped(pointer)) return Mapped::no;
   int suits = 0;
-  if (hip.call("hipPointerGetAttribute", &suits, suits_legacy_handles, pointer) == 0)
+  if (hip.call("hipPointerGetAttribute", &suits, suits_legacy_handles, pointer) == 0) {
     return suits != 0 ? Mapped::no : Mapped::yes;
+  }
   // An ordinary block that begins where a mapping ends looks mapped throughout.
   Address start = pointer;
   std::size_t size = 0;

@@ -11,9 +11,10 @@ Outcome<Runtime*> Runtime::find(Family family, const std::string& path) {
   const bool is_hip = family == Family::hip;
   const char* stem = is_hip ? "libamdhip64" : "libcuda";
   const auto library = path.empty() ? host::LoadedLibrary::with_stem(stem) : host::LoadedLibrary::at(path);
-  if (!library)
+  if (!library) {
     return refuse(Fault::no_runtime, "this process has not loaded {}; start {} first", stem,
                   is_hip ? "HIP" : "CUDA");
+  }
   std::unique_ptr<Runtime> made = is_hip ? hip_runtime(library) : cuda_runtime(library);
   Runtime* first = nullptr;
   return known.compare_exchange_strong(first, made.get()) ? made.release() : first;
@@ -27,8 +28,9 @@ std::uint64_t Runtime::stamp_of(Address pointer) const {
 GpuName Runtime::name_of(int device) const {
   GpuName name;
   // Only CUDA's second form gives a MIG instance's own.
-  if (!call("DeviceGetUuid_v2", name.uuid.data(), device))
+  if (!call("DeviceGetUuid_v2", name.uuid.data(), device)) {
     (void)call("DeviceGetUuid", name.uuid.data(), device);
+  }
   (void)call("DeviceGetPCIBusId", name.pci_address.data(), int{sizeof name.pci_address}, device);
   return name;
 }

@@ -95,8 +95,9 @@ OrErrno<Descriptor> listen_for(const Token& token) {
   Descriptor listener = new_socket();
   const SocketName name(token);
   if (!listener || ::bind(listener.get(), name.address(), name.size()) != 0 ||
-      ::listen(listener.get(), SOMAXCONN) != 0)
+      ::listen(listener.get(), SOMAXCONN) != 0) {
     return errno_of(errno);
+  }
   return listener;
 }
 
@@ -122,8 +123,9 @@ OrErrno<Parcel> receive_parcel(int connection) {
     }
   }
   if ((envelope.header.msg_flags & MSG_TRUNC) != 0) return errno_of(EMSGSIZE);
-  if ((envelope.header.msg_flags & MSG_CTRUNC) != 0)
+  if ((envelope.header.msg_flags & MSG_CTRUNC) != 0) {
     return errno_of(parcel.files.size() < pieces_in_answer ? EMFILE : EMSGSIZE);
+  }
   parcel.bytes.resize(static_cast<std::size_t>(size));
   return parcel;
 }
@@ -152,8 +154,9 @@ Outcome<Reply> ask_owner(const Question& question, Patience& patience) {
   if (answer && answer->standing != Standing::offered) return refusal_for(answer->standing);
   const std::uint32_t count = answer ? answer->layout.piece_count : 0;
   const std::uint32_t due = std::min(count - std::min(count, question.first_piece), pieces_in_answer);
-  if (!answer || answer->pieces.size() != due || parcel->files.size() != due)
+  if (!answer || answer->pieces.size() != due || parcel->files.size() != due) {
     return refuse(Fault::bad_message, "the owner's answer makes no sense");
+  }
   return Reply{std::move(*answer), std::move(parcel->files)};
 }
 

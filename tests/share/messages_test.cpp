@@ -27,7 +27,7 @@ TEST(ShareMessages, AnOfferComesBackWholeAndNoneReachesPastItsSpan) {
   test::check_property([] {
     Answer answer = any_offer();
     RC_ASSERT(parse_answer(bytes_of(answer)) == answer);
-    *rc::gen::element(&answer.layout.size, &answer.pieces.back().size, &answer.pieces.back().offset) +=
+    **rc::gen::element(&answer.layout.size, &answer.pieces.back().size, &answer.pieces.back().offset) +=
         *rc::gen::element(std::uint64_t{1}, std::uint64_t{1} << 63U);
     RC_ASSERT(!parse_answer(bytes_of(answer)));
   });

@@ -30,16 +30,18 @@ using Word = std::uint64_t;
 
 std::string bytes_of(const std::string& digits) {
   std::string bytes;
-  for (std::size_t i = 0; i + 1 < digits.size(); i += 2)
+  for (std::size_t i = 0; i + 1 < digits.size(); i += 2) {
     bytes += static_cast<char>(std::stoi(digits.substr(i, 2), nullptr, 16));
+  }
   return bytes;
 }
 
 std::string digits_of(std::string_view bytes) {
   std::string digits;
   for (const char c : bytes) {
-    for (const unsigned shift : {4U, 0U})
+    for (const unsigned shift : {4U, 0U}) {
       digits += "0123456789abcdef"[static_cast<unsigned char>(c) >> shift & 15U];
+    }
   }
   return digits;
 }
@@ -93,9 +95,10 @@ __attribute__((no_sanitize("undefined"))) void call(void* library, std::istream&
                                return reinterpret_cast<int (*)(decltype(all)...)>(function)(all...);
                              },
                              arguments));
-  for (const auto& one : outputs)
+  for (const auto& one : outputs) {
     std::cout << ' '
               << (one.index() == 0 ? std::to_string(std::get<0>(one)) : "x:" + digits_of(std::get<1>(one)));
+  }
 }
 
 void show(const gpukeel_memory& memory) {
@@ -149,8 +152,9 @@ class Peer {
       thread = std::jthread([&] {
         for (int i = 0; i < 50; ++i) {
           const gpukeel::Export offered(runtime_, own);
-          if (!gpukeel::Import(token).is_current() || gpukeel::Import(offered.token()).pointer() != own)
+          if (!gpukeel::Import(token).is_current() || gpukeel::Import(offered.token()).pointer() != own) {
             std::abort();
+          }
         }
       });
     }

@@ -122,7 +122,7 @@ def main() -> None:
         b"node_refused\ta\tb\t/dev/kfd EACCES 660 1 held x\nchecked\ta\tb\tno-code-for-target 0 no\n",
     )
     seed("share_messages/question", b"GKSH\1".ljust(36, b"\0"))
-    seed("share_messages/answer", struct.pack("<BB2xI3Q96x4Q", 0, 2, 2, 8192, 8, 64, 0, 4096, 4096, 4096))
+    seed("share_messages/answer", struct.pack("<BB2xI3Q104x4Q", 0, 2, 2, 8192, 8, 64, 0, 4096, 4096, 4096))
     seed("scan_parsers/maps", b"1-2 r-xp 0 0:0 1 /a b (deleted)\n")
     seed(
         "scan_parsers/answer",

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <list>
+#include <map>
 
 #include "share/desk.hpp"
 #include "share/import.hpp"
@@ -15,49 +15,82 @@ using share::Address;
 using share::LegacyHandle;
 using share::Outcome;
 
-// A handle that is opened again on one device gives the same address, until it has been closed as often.
-class Openings {
+class Books {
  public:
-  static Openings& of_process() {
-    static auto* const all = new Openings;  // The runtime may have ended before a destructor could run.
-    return *all;
+  // Never destroyed: the runtime may have ended by then.
+  static Books& of_process() {
+    static auto* const books = new Books;
+    return *books;
   }
 
+  // A handle that is opened again on one device gives the same address, until it has been closed as often.
   Outcome<Address> open(share::Runtime& runtime, const share::Token& token) {
     const int device = runtime.current_device();
     if (device < 0) return share::refuse(share::Fault::no_runtime, "the thread has no current device");
-    const std::lock_guard lock(mutex_);
-    auto known = std::ranges::find_if(
-        all_, [&](const Opening& one) { return one.token == token && one.device == device; });
-    if (known == all_.end()) {
-      auto import = share::Import::open(runtime, token, device, share::usual_patience);
-      KEEL_TRY(import);
-      known = all_.insert(all_.end(), {token, device, 0, std::move(*import)});
-    }
-    ++known->count;
-    return known->import->view().pointer;
+    share::Patience patience = share::usual_patience;
+    const auto reply = share::ask_owner({token}, patience);
+    KEEL_TRY(reply);
+    const share::Layout& layout = reply->answer.layout;
+    const auto owner = std::to_array(token.socket);
+    if (const auto known = note_opening({owner, device, nullptr}, layout.content, layout.offset))
+      return *known;
+    auto import = share::Import::open(runtime, token, device, patience);
+    KEEL_TRY(import);
+    const Opening made{owner, device, std::move(*import)};
+    return *note_opening(made, made.import->content(),
+                         made.import->view().pointer - made.import->view().exposed.start);
   }
 
   bool close(Address pointer) {
-    std::list<Opening> ended;  // Unmapped after the lock, as that waits for the device.
+    std::shared_ptr<share::Import>
+        import;  // If it is the last, it is unmapped after the lock, as that waits for the device.
     const std::lock_guard lock(mutex_);
-    const auto known =
-        std::ranges::find_if(all_, [&](const Opening& one) { return one.import->view().pointer == pointer; });
-    if (known == all_.end()) return false;
-    if (--known->count == 0) ended.splice(ended.end(), all_, known);
+    const auto known = openings_.find(pointer);
+    if (known == openings_.end()) return false;
+    import = std::move(known->second.import);
+    openings_.erase(known);
     return true;
+  }
+
+  // It takes the place of those that it overlaps, which must have been freed.
+  void note_reservation(share::Range range) {
+    const std::lock_guard lock(mutex_);
+    auto old = reservations_.upper_bound(range.start);
+    while (old != reservations_.end() && old->second.start < range.end) old = reservations_.erase(old);
+    reservations_[range.end] = range;
+  }
+
+  std::optional<share::Range> reservation_around(Address pointer) {
+    const std::lock_guard lock(mutex_);
+    const auto found = reservations_.upper_bound(pointer);
+    return found != reservations_.end() && found->second.start <= pointer ? std::optional(found->second)
+                                                                          : std::nullopt;
   }
 
  private:
   struct Opening {
-    share::Token token;
+    std::array<unsigned char, sizeof share::Token::socket> owner;
     int device;
-    std::size_t count;
-    std::unique_ptr<share::Import> import;
+    std::shared_ptr<share::Import> import;
   };
 
+  // In an import of those mappings that is there already, else in the one that it brings.
+  std::optional<Address> note_opening(Opening opening, std::uint64_t content, std::uint64_t offset) {
+    const std::lock_guard lock(mutex_);
+    const auto same = std::ranges::find_if(openings_, [&](const auto& one) {
+      return one.second.owner == opening.owner && one.second.device == opening.device &&
+             one.second.import->content() == content;
+    });
+    if (same != openings_.end()) opening.import = same->second.import;
+    if (!opening.import) return std::nullopt;
+    const Address pointer = opening.import->view().exposed.start + offset;
+    openings_.emplace(pointer, std::move(opening));
+    return pointer;
+  }
+
   std::mutex mutex_;
-  std::list<Opening> all_;
+  std::multimap<Address, Opening> openings_;
+  std::map<Address, share::Range> reservations_;  // By their ends.
 };
 
 template <class Body>
@@ -79,7 +112,7 @@ bool succeeds(Bridge::Runtime which, Bridge::Why& why, Body body) {
 // Programs compare handles to avoid opening one twice, so the same memory gives the same bytes.
 bool export_mapping(Bridge::Runtime which, Address pointer, LegacyHandle& handle, Bridge::Why& why) {
   return succeeds(which, why, [&](share::Runtime* runtime) -> Outcome<void> {
-    auto offer = offer_all_from(*runtime, pointer);
+    auto offer = offer_all_around(*runtime, pointer, Books::of_process().reservation_around(pointer));
     KEEL_TRY(offer);
     share::Desk& desk = share::Desk::of_process();
     const auto known = desk.token_for(*offer);
@@ -103,14 +136,15 @@ Bridge::Opened open_handle(Bridge::Runtime which, const LegacyHandle& handle, Ad
     }
     is_own = share::Desk::of_process().look_up(*token).has_value();
     if (is_own) return {};
-    return Openings::of_process().open(*runtime, *token).map([&](Address start) { pointer = start; });
+    return Books::of_process().open(*runtime, *token).map([&](Address start) { pointer = start; });
   });
   return is_own ? Bridge::Opened::own_handle : opened ? Bridge::Opened::yes : Bridge::Opened::no;
 }
 
 constexpr Bridge bridge{
-    export_mapping, open_handle, [](Address pointer) { return Openings::of_process().close(pointer); },
-    [](Address pointer, std::size_t size) { share::Desk::of_process().give_up(pointer, size); }};
+    export_mapping, open_handle, [](Address pointer) { return Books::of_process().close(pointer); },
+    [](Address pointer, std::size_t size) { share::Desk::of_process().give_up(pointer, size); },
+    [](Address start, std::size_t size) { Books::of_process().note_reservation({start, start + size}); }};
 
 }  // namespace
 }  // namespace keel::guard

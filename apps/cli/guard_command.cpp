@@ -37,14 +37,6 @@ Result<std::filesystem::path> find_guard(bool with_bridge) {
   return fail("guard needs {}, in {} or in ../lib from there", guard_file, own.native());
 }
 
-// Under LD_AUDIT, glibc sets thread-local storage aside before it knows the program's libraries. jemalloc,
-// for one, then does not fit.
-std::string with_room_for_storage(const std::string& tunables) {
-  constexpr std::string_view name = "glibc.rtld.optional_static_tls=";
-  return contains(tunables, name) ? tunables
-                                  : concatenated({tunables, tunables.empty() ? "" : ":", name, "8192"});
-}
-
 // The bridge keeps a descriptor for each mapping that is exported.
 void allow_many_descriptors() {
   constexpr rlim_t enough = 1U << 17U;
@@ -69,7 +61,6 @@ Outcome run_guard(Invocation& call) {
   }
   auditors.push_back(*library);
   ::setenv("LD_AUDIT", join(auditors, ":").c_str(), 1);
-  ::setenv("GLIBC_TUNABLES", with_room_for_storage(own_variable("GLIBC_TUNABLES")).c_str(), 1);
   ::setenv("GPUKEEL_GUARD",
            concatenated({with_bridge ? "bridge" : "refuse", call.json() ? ",json" : ""}).c_str(), 1);
   if (with_bridge) allow_many_descriptors();

@@ -8,21 +8,30 @@
 namespace keel::cli {
 namespace {
 
-// Known before the arguments are parsed, as it decides how signals and errors are treated.
-std::string_view command_named(int count, char** words) {
-  for (int i = 1; i < count; ++i) {
+int first_operand(int count, char** words, int from) {
+  for (int i = from; i < count; ++i) {
     const std::string_view word = words[i];
-    if (!word.starts_with('-')) return word;
+    if (!word.starts_with('-')) return i;
     const auto takes_the_next = [&](const Option& option) {
       return option.takes != Option::Takes::nothing && std::ranges::count(split(option.names, ','), word) > 0;
     };
     if (std::ranges::any_of(common_options(), takes_the_next)) ++i;
   }
-  return {};
+  return count;
 }
 
+// Known before the arguments are parsed, as it decides how signals and errors are treated.
+std::string_view command_named(int count, char** words) {
+  const int place = first_operand(count, words, 1);
+  return place < count ? words[place] : "";
+}
+
+// The "--", or for the guard its command if that comes first.
 char** end_of_options(int count, char** words) {
-  return std::find(words, words + count, std::string_view("--"));
+  const int last = command_named(count, words) == "guard"
+                       ? first_operand(count, words, first_operand(count, words, 1) + 1)
+                       : count;
+  return std::find(words, words + last, std::string_view("--"));
 }
 
 bool passes_status_on(std::string_view command) { return command == "measure" || command == "guard"; }
@@ -44,7 +53,7 @@ Outcome parse_and_run(int count, char** words, Invocation& invocation) {
   if (end != words + count) {
     auto& place =
         command_named(count, words) == "doctor" ? invocation.command_words.emplace() : invocation.operands;
-    place.insert(place.end(), end + 1, words + count);
+    place.insert(place.end(), *end == std::string_view("--") ? end + 1 : end, words + count);
   }
   return *command == nullptr ? Exit::fine : (*command)->run(invocation);
 }

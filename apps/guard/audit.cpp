@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "guard/hooks.hpp"
+#include "guard/thread_storage.hpp"
 
 namespace keel::guard {
 namespace {
@@ -15,19 +16,13 @@ struct Target {
 
 // In the order of hooks_of().
 constexpr Target targets[] = {
-    {"hipIpcGetMemHandle", Role::hip, false},
-    {"hipIpcOpenMemHandle", Role::hip, false},
-    {"hipIpcCloseMemHandle", Role::hip, true},
-    {"hipMemUnmap", Role::hip, true},
-    {"hsa_amd_ipc_memory_create", Role::rocr, false},
-    {"cuIpcGetMemHandle", Role::cuda, false},
-    {"cuIpcOpenMemHandle_v2", Role::cuda, false},
-    {"cuIpcOpenMemHandle", Role::cuda, false},
-    {"cuIpcCloseMemHandle", Role::cuda, true},
-    {"cuMemUnmap", Role::cuda, true},
-    {"cuMemCreate", Role::cuda, true},
-    {"cuGetProcAddress_v2", Role::cuda, false},
-    {"cuGetProcAddress", Role::cuda, false},
+    {"hipIpcGetMemHandle", Role::hip, false},   {"hipIpcOpenMemHandle", Role::hip, false},
+    {"hipIpcCloseMemHandle", Role::hip, true},  {"hipMemUnmap", Role::hip, true},
+    {"hipMemAddressReserve", Role::hip, true},  {"hsa_amd_ipc_memory_create", Role::rocr, false},
+    {"cuIpcGetMemHandle", Role::cuda, false},   {"cuIpcOpenMemHandle_v2", Role::cuda, false},
+    {"cuIpcOpenMemHandle", Role::cuda, false},  {"cuIpcCloseMemHandle", Role::cuda, true},
+    {"cuMemUnmap", Role::cuda, true},           {"cuMemCreate", Role::cuda, true},
+    {"cuGetProcAddress_v2", Role::cuda, false}, {"cuGetProcAddress", Role::cuda, false},
 };
 constexpr int target_count = sizeof targets / sizeof *targets;
 
@@ -77,8 +72,8 @@ Address pick_hook(int target, std::integer_sequence<int, Numbers...> /*numbers*/
 
 template <int Place>
 Address hooks_of(int target) {
-  return pick_hook<Place, export_handle, open_handle, close_handle, unmap, export_rocr_handle, export_handle,
-                   open_handle, open_handle, close_handle, unmap, create_shareable,
+  return pick_hook<Place, export_handle, open_handle, close_handle, unmap, reserve, export_rocr_handle,
+                   export_handle, open_handle, open_handle, close_handle, unmap, create_shareable,
                    find_cuda_function<std::uint64_t, void*>, find_cuda_function<std::uint64_t>>(
       target, std::make_integer_sequence<int, target_count>());
 }
@@ -113,8 +108,13 @@ Image image_of(const link_map& library) { return {library.l_addr, library.l_ld, 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved.
 unsigned la_version(unsigned version) { return version; }
 
-unsigned la_objopen(link_map* library, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
+void la_activity(uintptr_t* /*cookie*/, unsigned event) {
+  if (event == LA_ACT_CONSISTENT) keel::guard::end_start_up();
+}
+
+unsigned la_objopen(link_map* library, Lmid_t space, uintptr_t* /*cookie*/) {
   using namespace keel::guard;
+  if (space == LM_ID_BASE) make_room_for(image_of(*library));
   const int place = process.add(image_of(*library));
   if (place == Process::no_room || (place >= 0 && !hook_runtime(place))) {
     tell_of_unguarded(image_of(*library));

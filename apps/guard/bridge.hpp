@@ -1,4 +1,4 @@
-// Between the guard and libgpukeel_bridge.so, which it loads from its own folder at the first VMM handle. The
+// Between the guard and libgpukeel_bridge.so, which it loads from its own folder when it is first needed. The
 // two are built together, and this is no public interface.
 #pragma once
 
@@ -22,6 +22,7 @@ struct Bridge {
   // False if the pointer is not one from open().
   bool (*close)(host::Address pointer);
   void (*before_unmap)(host::Address pointer, std::size_t size);
+  void (*after_reserve)(host::Address start, std::size_t size);
 };
 
 inline constexpr const char* bridge_file = "libgpukeel_bridge.so";

@@ -109,6 +109,15 @@ int unmap(const Hooked& hooked, Address pointer, std::size_t size) {
   return call_real(hooked, pointer, size);
 }
 
+// From HIP 7.1, no call tells where one reservation ends and the next begins.
+int reserve(const Hooked& hooked, Address* start, std::size_t size, std::size_t alignment, Address wanted,
+            unsigned long long flags) {
+  const int status = call_real(hooked, start, size, alignment, wanted, flags);
+  if (const Bridge* bridge = status == 0 ? load_bridge(hooked.process) : nullptr)
+    bridge->after_reserve(*start, size);
+  return status;
+}
+
 // Memory savers request no handle type, and CUDA cannot add one later.
 int create_shareable(const Hooked& hooked, void* handle, std::size_t size,
                      const host::memory::AllocationProperties* properties, unsigned long long flags) {

@@ -21,6 +21,8 @@ int export_rocr_handle(const Hooked& hooked, Address pointer, std::size_t size, 
 int open_handle(const Hooked& hooked, Address* pointer, LegacyHandle handle, unsigned flags);
 int close_handle(const Hooked& hooked, Address pointer);
 int unmap(const Hooked& hooked, Address pointer, std::size_t size);
+int reserve(const Hooked& hooked, Address* start, std::size_t size, std::size_t alignment, Address wanted,
+            unsigned long long flags);
 int create_shareable(const Hooked& hooked, void* handle, std::size_t size,
                      const host::memory::AllocationProperties* properties, unsigned long long flags);
 

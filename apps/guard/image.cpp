@@ -24,17 +24,9 @@ bool begins_with_stem(const char* name, const char* stem) {
   return rest != nullptr && (*rest == '-' || after(rest, ".so") != nullptr);
 }
 
-// -1 if no segment holds the address.
-int protection_at(Address base, Address address) {
-  const auto* header = at_address<const ElfW(Ehdr)*>(base);
-  const auto* segments = at_address<const ElfW(Phdr)*>(base + header->e_phoff);
-  for (unsigned i = 0; i < header->e_phnum; ++i) {
-    const ElfW(Phdr)& one = segments[i];
-    if (one.p_type != PT_LOAD || address - base - one.p_vaddr >= one.p_memsz) continue;
-    return PROT_READ | ((one.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
-           ((one.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
-  }
-  return -1;
+int protection_of(const ElfW(Phdr) & segment) {
+  return PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+         ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
 }
 
 // A start that is not a page's is refused, which tells the size of the pages.
@@ -93,14 +85,32 @@ Address Image::function(const char* name) const {
   return found == nullptr ? 0 : base + found->st_value;
 }
 
+const ElfW(Phdr) * Image::segment(ElfW(Word) type, Address address) const {
+  // A library that was linked for a fixed address does not have its header at its base.
+  const bool may_be_at_base = base != 0 && address_of(dynamic) - base < Address{1} << 36U &&
+                              system_call(SYS_madvise, base, 1, MADV_NORMAL) == 0;
+  if (!may_be_at_base || after(at_address<const char*>(base), ELFMAG) == nullptr) return nullptr;
+  const auto* header = at_address<const ElfW(Ehdr)*>(base);
+  const auto* all = at_address<const ElfW(Phdr)*>(base + header->e_phoff);
+  for (const ElfW(Phdr)* one = all; one != all + header->e_phnum; ++one) {
+    if (one->p_type == type && (address == 0 || address - base - one->p_vaddr < one->p_memsz)) return one;
+  }
+  return nullptr;
+}
+
+bool Image::needs_static_storage() const {
+  const ElfW(Dyn)* flags = entry(DT_FLAGS);
+  return flags != nullptr && (flags->d_un.d_val & DF_STATIC_TLS) != 0;
+}
+
 bool Image::redirect(const char* name, Address hook) const {
   ElfW(Sym)* found = symbol(name);
   const Address place = found == nullptr ? 0 : address_of(&found->st_value);
+  const ElfW(Phdr)* around = place == 0 ? nullptr : segment(PT_LOAD, place);
   // A page with code stays executable throughout: SELinux might not let it become so again.
-  const int protection = place == 0 ? -1 : protection_at(base, place);
-  if (protection < 0 || !protect(place, protection | PROT_WRITE)) return false;
+  if (around == nullptr || !protect(place, protection_of(*around) | PROT_WRITE)) return false;
   found->st_value = hook - base;
-  protect(place, protection);
+  protect(place, protection_of(*around));
   return true;
 }
 

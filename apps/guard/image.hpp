@@ -19,6 +19,11 @@ struct Image {
   bool is_called(const char* stem) const;
   // 0 if it does not define it.
   Address function(const char* name) const;
+  bool has(const char* name) const { return function(name) != 0; }
+  // The first of that type, or with an address the one that holds it. Null if there is none.
+  const ElfW(Phdr) * segment(ElfW(Word) type, Address address = 0) const;
+  // Whether its code needs thread-local storage at a fixed distance from the thread.
+  bool needs_static_storage() const;
 
   template <class... Args>
   int call(const char* name, Args... arguments) const {

@@ -7,10 +7,12 @@ namespace {
 // glibc passes these to constructors.
 __attribute__((constructor)) void read_settings(int /*count*/, char** /*words*/, char** variables) {
   for (; variables != nullptr && *variables != nullptr; ++variables) {
-    for (const char* word = after(*variables, "GPUKEEL_GUARD="); word != nullptr && *word != '\0'; ++word) {
-      settings.bridge |= after(word, "bridge") != nullptr;
-      settings.json |= after(word, "json") != nullptr;
-    }
+    const char* value = after(*variables, "GPUKEEL_GUARD=");
+    if (value == nullptr) continue;
+    const char* rest = after(value, "bridge");
+    settings.bridge = rest != nullptr && (*rest == '\0' || *rest == ',');
+    while (*value != '\0' && *value != ',') ++value;
+    settings.json = equals(value, ",json");
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace keel::guard {
 
-// From GPUKEEL_GUARD, a list with commas.
+// From GPUKEEL_GUARD: "refuse" or "bridge", and perhaps ",json".
 struct Settings {
   bool bridge = false, json = false;
 };

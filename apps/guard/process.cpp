@@ -29,13 +29,11 @@ void Process::remove(const Image& image) {
 }
 
 bool Process::is_vmm_for_hip(const Image& hip, Address pointer) const {
-  bool has_rocr = false;
   for (int place = 0; place < most_runtimes; ++place) {
-    if (roles[place] != Role::rocr || runtimes[place].function("hsa_amd_vmem_get_access") == 0) continue;
-    if (share::rocr_maps(runtimes[place], pointer)) return true;
-    has_rocr = true;
+    const auto verdict =
+        roles[place] == Role::rocr ? share::rocr_verdict(runtimes[place], pointer) : share::Mapped::perhaps;
+    if (verdict != share::Mapped::perhaps) return verdict == share::Mapped::yes;
   }
-  if (has_rocr) return false;
   struct Probe {
     const Image& hip;
     Address pointer;
@@ -46,18 +44,21 @@ bool Process::is_vmm_for_hip(const Image& hip, Address pointer) const {
     state.answer = share::hip_maps(state.hip, state.pointer);
     return nullptr;
   };
+  // Only an error that is pending needs another thread, which has a last error of its own.
   unsigned long thread = 0;
-  if (libc.call("pthread_create", &thread, nullptr, ask, &probe) == 0) {
+  if (hip.call("hipPeekAtLastError") != 0 &&
+      libc.call("pthread_create", &thread, nullptr, ask, &probe) == 0) {
     libc.call("pthread_join", thread, nullptr);
   } else {
     ask(&probe);
+    hip.call("hipGetLastError");
   }
   return probe.answer != share::Mapped::no;
 }
 
 // What ROCr would export is the reservation's own buffer, so one with nothing mapped at its start is as bad.
 bool Process::is_vmm_for_rocr(const Image& rocr, Address pointer, std::size_t size) {
-  if (rocr.function("hsa_amd_vmem_get_access") == 0) return false;
+  if (!rocr.has("hsa_amd_vmem_get_access")) return false;
   const auto range = share::rocr_virtual_range(rocr, pointer);
   return share::rocr_maps(rocr, pointer) || (range.start == pointer && range.size == size && size > 0);
 }

@@ -304,13 +304,13 @@ gpukeel_status gpukeel_monitor_text(gpukeel_monitor* monitor, const gpukeel_work
                                     char** text);
 
 /* Sharing GPU memory between the processes of one user; docs/sharing.md is the guide. These use the runtime
- * that the program has loaded (else GPUKEEL_NO_RUNTIME), and leave the thread's last error, current device
- * and context as they were. */
+ * that the program has loaded (else GPUKEEL_NO_RUNTIME), start it if need be, and leave the thread's last
+ * error, current device and context as they were. */
 typedef enum gpukeel_memory_kind {
   GPUKEEL_MEMORY_IS_UNKNOWN = 0,
-  GPUKEEL_MEMORY_IS_PLAIN = 1,   /* hipMalloc; before HIP 7 also hipMallocAsync, which is the same there */
-  GPUKEEL_MEMORY_IS_VMM = 2,     /* hipMemCreate and hipMemMap */
-  GPUKEEL_MEMORY_IS_POOL = 3,    /* hipMallocAsync */
+  GPUKEEL_MEMORY_IS_PLAIN = 1, /* hipMalloc; before HIP 7 also hipMallocAsync, which cannot be told from it */
+  GPUKEEL_MEMORY_IS_VMM = 2,   /* hipMemCreate and hipMemMap */
+  GPUKEEL_MEMORY_IS_POOL = 3,  /* hipMallocAsync */
   GPUKEEL_MEMORY_IS_MANAGED = 4, /* hipMallocManaged */
   GPUKEEL_MEMORY_IS_HOST = 5,    /* pinned or registered */
   GPUKEEL_MEMORY_KIND_32_BITS_ = 0x7fffffff
@@ -350,8 +350,8 @@ gpukeel_status gpukeel_share_export(gpukeel_runtime runtime, void* pointer, size
                                     gpukeel_token* token, gpukeel_share** out);
 /* Maps it for this process's `device`, or GPUKEEL_OWNERS_GPU. It waits that many seconds for the owner, or
  * with 0 for 10, and then gives GPUKEEL_NO_ANSWER. GPUKEEL_WITHDRAWN if the owner has ended, has released the
- * share, or has since freed or remapped the memory. In the owner's own process it gives the owner's pointer.
- */
+ * share, or has since freed or remapped the memory. In the owner's own process it gives the owner's pointer,
+ * for the owner's device alone, and holds nothing. */
 gpukeel_status gpukeel_share_import(const gpukeel_token* token, int device, double seconds,
                                     gpukeel_share** out);
 /* Where the shared bytes are in this process. The block is all that an importer can reach. */

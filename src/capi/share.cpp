@@ -135,6 +135,12 @@ gpukeel_status gpukeel_share_import(const gpukeel_token* token, int device, doub
     if (const auto own = share::Desk::of_process().look_up(*parsed)) {
       KEEL_TRY(*own);
       made->view = **own;
+      if (const int home = made->view.exposed.device; device != GPUKEEL_OWNERS_GPU && device != home) {
+        return share::refuse(share::Fault::bad_argument,
+                             "the memory is this process's own, on device {}; give device {} access to it "
+                             "with the runtime's own calls",
+                             home, device);
+      }
     } else {
       auto import = share::Import::open(
           **found, *parsed, device == GPUKEEL_OWNERS_GPU ? std::nullopt : std::optional(device), *patience);

@@ -72,10 +72,9 @@ class Cuda : public Runtime {
     return block.holds(pointer) ? block : Block();
   }
 
-  std::optional<Address> end_of_reservation(Address pointer) override {
-    using namespace host::memory;
-    return cuda_attribute(library_, its_range_start, pointer) +
-           cuda_attribute(library_, its_range_size, pointer);
+  std::optional<Range> reservation_around(Address pointer) override {
+    const Address start = cuda_attribute(library_, host::memory::its_range_start, pointer);
+    return Range{start, start + cuda_attribute(library_, host::memory::its_range_size, pointer)};
   }
 
   Outcome<LegacyHandle> export_plain(const Block& block) override {

@@ -104,9 +104,7 @@ Outcome<Token> Desk::publish(Offer offer) {
   if (!thread_) KEEL_TRY(open());
   const std::lock_guard lock(mutex_);
   std::ranges::copy(door_.socket, token.socket);
-  for (const auto& one : offer.holdings) {
-    if (one->stamp != 0) holdings_[{one->block.start, one->stamp}] = one;
-  }
+  for (const auto& one : offer.holdings) holdings_[{one->block.start, one->stamp}] = one;
   entries_.emplace(secret_of(token), Entry{token, std::move(offer)});
   return token;
 }
@@ -138,12 +136,12 @@ void Desk::give_up(Address start, std::uint64_t size) {
     const auto first = std::ranges::partition_point(
         offer.holdings, [&](const auto& one) { return one->block.end() <= start; });
     if (first != offer.holdings.end() && is_lost(*first)) {
-      // Those after the gap stay: the importer's offsets may reach them.
-      const bool is_head = first == offer.holdings.begin();
-      const auto kept = is_head ? offer.holdings.begin()
-                                : std::stable_partition(first, offer.holdings.end(), std::not_fn(is_lost));
+      // The offer lasts as long as the mapping that it names.
+      const bool ends = offer.start + offer.layout.offset - start < size;
+      const auto kept = ends ? offer.holdings.begin()
+                             : std::stable_partition(first, offer.holdings.end(), std::not_fn(is_lost));
       drop_holdings(offer, static_cast<std::size_t>(kept - offer.holdings.begin()));
-      offer.layout.piece_count = static_cast<std::uint32_t>(offer.holdings.size());
+      offer.count_holdings();
     }
     entry = offer.holdings.empty() ? entries_.erase(entry) : std::next(entry);
   }
@@ -196,7 +194,7 @@ bool Desk::attend_to(const Visitor& visitor) {
     answer.layout = offer.layout;
     for (std::size_t i = first; i < offer.layout.piece_count && files.size() < pieces_in_answer; ++i) {
       const Holding& one = *offer.holdings[i];
-      answer.pieces.push_back({one.block.start - offer.holdings.front()->block.start, one.block.size});
+      answer.pieces.push_back({one.block.start - offer.start, one.block.size});
       files.push_back(one.file.get());
     }
   }

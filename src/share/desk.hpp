@@ -17,7 +17,7 @@ class Desk {
   void withdraw(const Token& token);
   // The token of an offer of just the same memory, if there is one.
   std::optional<Token> token_for(const Offer& offer);
-  // Cuts the offers short that reach into memory which is about to be unmapped.
+  // Takes memory that is about to be unmapped out of all offers.
   void give_up(Address start, std::uint64_t size);
 
   // Nothing if the token is another process's.

@@ -14,7 +14,6 @@ namespace {
 
 using host::hip::release;
 
-// HIP's last error has no setter, and before 7.0 every call overwrites it. But each thread has its own.
 void on_another_thread(const std::function<void()>& work) {
   std::exception_ptr failure;
   quiet_thread([&] {
@@ -73,10 +72,10 @@ class HipSeat : public Seat {
   int device_;
 };
 
-class Hip : public Runtime {
+class Hip final : public Runtime {
  public:
   explicit Hip(host::LoadedLibrary library) : Runtime(Family::hip, library) {
-    on_another_thread([&] {
+    aside([&] {
       library_.call("hipRuntimeGetVersion", &version_);
       int count = 0;
       library_.call("hipGetDeviceCount", &count);  // Some builds load ROCr only now.
@@ -86,7 +85,18 @@ class Hip : public Runtime {
     if (!rocr_.has("hsa_amd_vmem_get_access")) rocr_ = {};
   }
 
-  void aside(const std::function<void()>& work) override { on_another_thread(work); }
+  // The last error can be cleared but not set, so one that is pending is safe only from another thread's
+  // calls. Otherwise no thread is used: while a library's constructor runs, a new one could not call HIP.
+  void aside(const std::function<void()>& work) override {
+    if (library_.call("hipPeekAtLastError") != 0) return on_another_thread(work);
+    const auto restore = [device = current_device()](Hip* hip) {
+      if (hip->current_device() != device) (void)hip->call("SetDevice", device);
+      hip->library_.call("hipGetLastError");
+    };
+    const std::unique_ptr<Hip, decltype(restore)> at_end(this, restore);
+    work();
+  }
+
   Outcome<std::unique_ptr<Seat>> seat(int device) override {
     return std::make_unique<HipSeat>(*this, device);
   }
@@ -117,10 +127,10 @@ class Hip : public Runtime {
     return block.kind == Kind::plain && rocr_virtual_range(rocr_, pointer).size > 0 ? Block() : block;
   }
 
-  std::optional<Address> end_of_reservation(Address pointer) override {
+  std::optional<Range> reservation_around(Address pointer) override {
     const auto range = rocr_virtual_range(rocr_, pointer);
     if (range.size == 0 || range.type == host::hsa::mapped_pointer) return std::nullopt;
-    return range.start + range.size;
+    return Range{range.start, range.start + range.size};
   }
 
   Outcome<LegacyHandle> export_plain(const Block& block) override {
@@ -137,7 +147,7 @@ class Hip : public Runtime {
 
   Outcome<Descriptor> export_mapping(const Block& block) override {
     KEEL_TRY(knows_descriptors());
-    auto file = rocr_ ? export_by_rocr(block) : export_by_hip(block);
+    auto file = rocr_maps(rocr_, block.start) ? export_by_rocr(block) : export_by_hip(block);
     if (file && is_shorter(file->get(), block.size)) return refuse_heap_block();
     return file;
   }
@@ -179,7 +189,8 @@ class Hip : public Runtime {
   }
 
   bool is_mapped(Address pointer) override {
-    return rocr_ ? rocr_maps(rocr_, pointer) : hip_maps(library_, pointer) != Mapped::no;
+    const Mapped verdict = rocr_verdict(rocr_, pointer);
+    return (verdict == Mapped::perhaps ? hip_maps(library_, pointer) : verdict) != Mapped::no;
   }
 
   void wait_for_device() override { (void)call("DeviceSynchronize"); }

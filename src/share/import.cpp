@@ -48,6 +48,7 @@ Outcome<std::unique_ptr<Import>> Import::open(Runtime& runtime, const Token& tok
   }
   KEEL_TRY(done);
   made->view_.pointer = made->view_.exposed.start + layout.offset;
+  made->content_ = layout.content;
   made->view_.size = layout.size;
   return made;
 }
@@ -56,20 +57,19 @@ Outcome<void> Import::attach(const Layout& layout, int owner) {
   const auto start = runtime_.open_plain(layout.handle, owner);
   KEEL_TRY(start);
   view_.exposed.start = *start;
-  // CUDA knows no allocation at an address that it opened if the owner's was smaller.
   if (runtime_.classify(*start + layout.span - 1).start != runtime_.classify(*start).start) {
     return refuse(Fault::bad_message, "the owner's memory is smaller than it says");
   }
   return {};
 }
 
-Outcome<void> Import::map_all(const Token& token, Reply reply, int device, Patience patience) {
+Outcome<void> Import::map_all(const Token& token, Reply reply, int device, Patience& patience) {
   const Layout layout = reply.answer.layout;
   Address start = 0;
   KEEL_TRY(runtime_.call("MemAddressReserve", &start, layout.span, std::size_t{0}, Address{0}, 0ULL));
   view_.exposed.start = start;
   mappings_.reserve(layout.piece_count);
-  std::uint64_t unbroken = 0;
+  std::uint64_t unbroken = layout.offset;
   for (;;) {
     for (std::size_t i = 0; i < reply.files.size(); ++i) {
       const Piece& piece = reply.answer.pieces[i];
@@ -77,7 +77,7 @@ Outcome<void> Import::map_all(const Token& token, Reply reply, int device, Patie
         return refuse(Fault::bad_message, "the owner's mappings overlap");
       }
       KEEL_TRY(map_one(piece, reply.files[i].get(), device));
-      if (piece.offset == unbroken) unbroken += piece.size;
+      if (unbroken - piece.offset < piece.size) unbroken = piece.offset + piece.size;
     }
     reply.files.clear();
     if (mappings_.size() == layout.piece_count) break;

@@ -22,6 +22,7 @@ class Import {
 
   // Its device is the GPU that has the memory, or -1 if this process cannot tell it.
   const View& view() const { return view_; }
+  std::uint64_t content() const { return content_; }
 
  private:
   struct Mapping {
@@ -31,7 +32,7 @@ class Import {
   };
 
   Outcome<void> attach(const Layout& layout, int owner);
-  Outcome<void> map_all(const Token& token, Reply reply, int device, Patience patience);
+  Outcome<void> map_all(const Token& token, Reply reply, int device, Patience& patience);
   Outcome<void> map_one(const Piece& piece, int file, int device);
   void detach();
 
@@ -39,6 +40,7 @@ class Import {
   const pid_t process_ = ::getpid();
   std::unique_ptr<Seat> seat_;
   View view_;
+  std::uint64_t content_ = 0;
   std::vector<Mapping> mappings_;
 };
 

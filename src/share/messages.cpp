@@ -7,7 +7,7 @@
 namespace keel::share {
 namespace {
 
-constexpr std::size_t gpu_at = 32, handle_at = 64, pieces_at = 128, piece_bytes = 16;
+constexpr std::size_t gpu_at = 32, handle_at = 64, content_at = 128, pieces_at = 136, piece_bytes = 16;
 static_assert(pieces_at + pieces_in_answer * piece_bytes <= longest_message);
 
 void append_number(std::string& bytes, std::uint64_t number, std::size_t width) {
@@ -77,6 +77,7 @@ std::string bytes_of(const Answer& answer) {
   }
   append_bytes(bytes, layout.gpu);
   append_bytes(bytes, layout.handle);
+  append_number(bytes, layout.content, 8);
   for (const Piece& piece : answer.pieces) {
     append_number(bytes, piece.offset, 8);
     append_number(bytes, piece.size, 8);
@@ -100,6 +101,7 @@ std::optional<Answer> parse_answer(std::string_view bytes) {
   layout.span = reader.or_zero(8, 8);
   layout.offset = reader.or_zero(16, 8);
   layout.size = reader.or_zero(24, 8);
+  layout.content = reader.or_zero(content_at, 8);
   std::memcpy(&layout.gpu, &bytes[gpu_at], sizeof layout.gpu);
   std::memcpy(&layout.handle, &bytes[handle_at], sizeof layout.handle);
   for (std::size_t at = pieces_at; at < bytes.size(); at += piece_bytes) {

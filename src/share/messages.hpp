@@ -35,6 +35,7 @@ struct Layout {
   std::uint64_t offset = 0, size = 0;  // Of what the owner named.
   std::uint32_t piece_count = 0;  // Mappings, each with a descriptor. Plain memory has the handle instead.
   LegacyHandle handle{};
+  std::uint64_t content = 0;  // Equal in two offers of an owner that have just the same mappings.
 
   bool operator==(const Layout&) const = default;
 };

@@ -4,6 +4,7 @@
 #include <sys/select.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "share/desk.hpp"
 #include "share/socket.hpp"
@@ -45,85 +46,94 @@ Outcome<Descriptor> out_of_the_way(const Descriptor& file) {
   return moved;
 }
 
-Outcome<void> add_holding(Offer& offer, const Block& block) {
-  if (offer.holdings.size() == most_pieces) {
+// Without a stamp, only one who is told of every unmapping knows that a holding is still what lies there.
+Outcome<void> add_holding(Offer& offer, const Block& block, bool is_watched) {
+  static std::atomic<std::uint64_t> last_serial = 0;
+  if (offer.holdings.size() == most_pieces)
     return refuse(Fault::not_shareable, "the range has more than {} mappings; share it in parts",
                   most_pieces);
-  }
   const std::uint64_t stamp = offer.runtime->stamp_of(block.start);
-  auto holding = Desk::of_process().holding_of(block.start, stamp);
+  auto holding = stamp != 0 || is_watched ? Desk::of_process().holding_of(block.start, stamp) : nullptr;
   if (!holding) {
     Outcome<Descriptor> file = block.kind == Kind::vmm
                                    ? offer.runtime->export_mapping(block).and_then(out_of_the_way)
                                    : Descriptor();
     KEEL_TRY(file);
-    holding = std::make_shared<Holding>(Holding{block, stamp, std::move(*file)});
+    holding = std::make_shared<Holding>(Holding{block, stamp, ++last_serial, std::move(*file)});
   }
   offer.holdings.push_back(std::move(holding));
-  offer.layout.piece_count += block.kind == Kind::vmm ? 1 : 0;
-  offer.layout.span = block.end() - offer.holdings.front()->block.start;
+  offer.layout.span = block.end() - offer.start;
   return {};
 }
 
-Outcome<Offer> offer_first_block(Runtime& runtime, Address pointer) {
-  const Block block = runtime.classify(pointer);
-  KEEL_TRY(is_shareable(block, runtime.family(), pointer));
-  Offer offer{&runtime,
-              {block.kind, runtime.name_of(block.device), 0, pointer - block.start, block.end() - pointer},
-              {}};
-  KEEL_TRY(add_holding(offer, block));
-  return offer;
-}
-
 Outcome<Offer> walk_range(Runtime& runtime, Address pointer, std::uint64_t size) {
-  auto offer = offer_first_block(runtime, pointer);
-  KEEL_TRY(offer);
-  const Block first = offer->holdings.front()->block;
-  if (size > 0) offer->layout.size = size;
-  for (Address end = first.end(); end - pointer < size; end = offer->holdings.back()->block.end()) {
-    const Block next = first.kind == Kind::vmm ? runtime.classify(end) : Block();
-    if (next.kind != Kind::vmm) {
-      return refuse(Fault::not_shareable, "only {} of the {} bytes at {:#x} are {}", end - pointer, size,
-                    pointer, first.kind == Kind::vmm ? "mapped" : "in one allocation");
+  const Block first = runtime.classify(pointer);
+  KEEL_TRY(is_shareable(first, runtime.family(), pointer));
+  Offer offer{&runtime,
+              first.start,
+              {first.kind, runtime.name_of(first.device), 0, pointer - first.start,
+               size > 0 ? size : first.end() - pointer},
+              {}};
+  for (Block block = first;;) {
+    KEEL_TRY(add_holding(offer, block, false));
+    const std::uint64_t reached = block.end() - pointer;
+    if (reached >= size) break;
+    block = first.kind == Kind::vmm ? runtime.classify(block.end()) : Block();
+    if (block.kind != Kind::vmm) {
+      return refuse(Fault::not_shareable, "only {} of the {} bytes at {:#x} are {}", reached, size, pointer,
+                    first.kind == Kind::vmm ? "mapped" : "in one allocation");
     }
-    KEEL_TRY(add_holding(*offer, next));
   }
   if (first.kind == Kind::plain) {
     const auto handle = runtime.export_plain(first);
     KEEL_TRY(handle);
-    offer->layout.handle = *handle;
+    offer.layout.handle = *handle;
   }
+  offer.count_holdings();
   return offer;
 }
 
-Outcome<Offer> walk_onward(Runtime& runtime, Address pointer) {
-  auto offer = offer_first_block(runtime, pointer);
-  KEEL_TRY(offer);
-  const Block first = offer->holdings.front()->block;
-  if (first.kind != Kind::vmm) return refuse(Fault::not_shareable, "{:#x} is not VMM memory", pointer);
-  offer->layout.offset = 0;
-  offer->layout.size = first.size;
-  const Address limit =
-      std::min(runtime.end_of_reservation(pointer).value_or(UINTPTR_MAX), first.start + largest_span);
-  for (Address at = first.end(); at < limit;) {
-    const Block next = runtime.classify(at);
-    if (next.kind != Kind::vmm) {
-      // CUDA tells a program that the whole reservation is the allocation, so its offsets can cross a gap.
-      if (runtime.family() == Family::hip) break;
-      at += cuda_granule;
-      continue;
-    }
-    KEEL_TRY(add_holding(*offer, next));
-    at = next.end();
+// All handles into one reservation cover the same mappings, so that an importer maps those only once.
+Outcome<Offer> walk_around(Runtime& runtime, Address pointer, std::optional<Range> reservation) {
+  const Block own = runtime.classify(pointer);
+  KEEL_TRY(is_shareable(own, runtime.family(), pointer));
+  if (own.kind != Kind::vmm) return refuse(Fault::not_shareable, "{:#x} is not VMM memory", pointer);
+  const Range bounds = reservation
+                           ? *reservation
+                           : runtime.reservation_around(pointer).value_or(Range{own.start, UINTPTR_MAX});
+  // CUDA tells a program that the whole reservation is the allocation, so its offsets can cross a gap.
+  const bool crosses_gaps = runtime.family() == Family::cuda;
+  Address start = crosses_gaps ? bounds.start : own.start;
+  while (start > bounds.start) {
+    const Block before = runtime.classify(start - 1);
+    if (before.kind != Kind::vmm) break;
+    start = before.start;
   }
+  Offer offer{&runtime, start, {Kind::vmm, runtime.name_of(own.device), 0, own.start - start, own.size}, {}};
+  for (Address at = start; at < std::min(bounds.end, start + largest_span);) {
+    const Block block = runtime.classify(at);
+    if (block.kind != Kind::vmm && !crosses_gaps) break;
+    if (block.kind == Kind::vmm) KEEL_TRY(add_holding(offer, block, true));
+    at = block.kind == Kind::vmm ? block.end() : at + cuda_granule;
+  }
+  if (offer.layout.span <= offer.layout.offset)
+    return refuse(Fault::not_shareable, "{:#x} was unmapped meanwhile", pointer);
+  offer.count_holdings();
   return offer;
 }
 
 }  // namespace
 
+void Offer::count_holdings() {
+  layout.piece_count = layout.kind == Kind::vmm ? static_cast<std::uint32_t>(holdings.size()) : 0;
+  std::string numbers = formatted("{} {}", start, layout.span);
+  for (const auto& one : holdings) numbers.append(" ").append(std::to_string(one->serial));
+  layout.content = std::hash<std::string>()(numbers);
+}
+
 View Offer::view() const {
-  const Block& first = holdings.front()->block;
-  return {{first.kind, first.start, layout.span, first.device}, first.start + layout.offset, layout.size};
+  return {
+      {layout.kind, start, layout.span, holdings.front()->block.device}, start + layout.offset, layout.size};
 }
 
 bool Offer::is_current() const {
@@ -140,9 +150,9 @@ Outcome<Offer> offer_range(Runtime& runtime, Address pointer, std::uint64_t size
   return offer;
 }
 
-Outcome<Offer> offer_all_from(Runtime& runtime, Address pointer) {
+Outcome<Offer> offer_all_around(Runtime& runtime, Address pointer, std::optional<Range> reservation) {
   Outcome<Offer> offer;
-  runtime.aside([&] { offer = walk_onward(runtime, pointer); });
+  runtime.aside([&] { offer = walk_around(runtime, pointer, reservation); });
   return offer;
 }
 

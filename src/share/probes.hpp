@@ -44,22 +44,37 @@ bool rocr_maps(const Library& rocr, Address pointer) {
   return is_inside(pointer) && is_inside(pointer + 1);
 }
 
-// What ROCr knows of a range that it has not allocated: a reservation, or in later versions a mapping in one.
-// The size is 0 for any other pointer.
+template <class Library>
+host::hsa::PointerInfo rocr_pointer_info(const Library& rocr, Address pointer) {
+  host::hsa::PointerInfo info{};
+  info.own_size = sizeof info;
+  const int status = rocr.call("hsa_amd_pointer_info", pointer, &info, nullptr, nullptr, nullptr);
+  return status == 0 && pointer - info.start < info.size ? info : host::hsa::PointerInfo{};
+}
+
+// A range that ROCr has not allocated: a reservation, or in later versions a mapping in one. The size is 0
+// for any other pointer.
 template <class Library>
 host::hsa::PointerInfo rocr_virtual_range(const Library& rocr, Address pointer) {
   using namespace host::hsa;
-  PointerInfo info{};
-  info.own_size = sizeof info;
-  const int status = rocr.call("hsa_amd_pointer_info", pointer, &info, nullptr, nullptr, nullptr);
+  const PointerInfo info = rocr_pointer_info(rocr, pointer);
   const bool is_virtual =
       info.type == unknown_pointer || info.type == reserved_pointer || info.type == mapped_pointer;
-  return status == 0 && is_virtual && pointer - info.start < info.size ? info : PointerInfo{};
+  return is_virtual ? info : PointerInfo{};
 }
 
 enum class Mapped : std::uint8_t { no, yes, perhaps };
 
-// For a HIP whose ROCr cannot be reached. It changes the thread's last error.
+// A ROCr that has never seen the pointer may be another library's, and not the one under HIP.
+template <class Library>
+Mapped rocr_verdict(const Library& rocr, Address pointer) {
+  if (rocr_maps(rocr, pointer)) return Mapped::yes;
+  const bool knows = rocr.has("hsa_amd_pointer_info") ? rocr_pointer_info(rocr, pointer).size > 0
+                                                      : rocr.has("hsa_amd_vmem_get_access");
+  return knows ? Mapped::no : Mapped::perhaps;
+}
+
+// For where no ROCr knows the pointer. It changes the thread's last error.
 template <class Library>
 Mapped hip_maps(const Library& hip, Address pointer) {
   using namespace host::memory;

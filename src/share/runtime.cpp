@@ -4,25 +4,42 @@
 
 namespace keel::share {
 
+Runtime::Runtime(Family family, host::LoadedLibrary library)
+    : library_(library),
+      family_(family),
+      pointer_attribute_(reinterpret_cast<decltype(pointer_attribute_)>(::dlsym(
+          library.handle(), family == Family::hip ? "hipPointerGetAttribute" : "cuPointerGetAttribute"))) {}
+
 Outcome<Runtime*> Runtime::find(Family family, const std::string& path) {
-  static std::array<std::atomic<Runtime*>, 2> found{};
-  std::atomic<Runtime*>& known = found[static_cast<std::size_t>(family)];
-  if (known != nullptr) return known.load();
+  static std::atomic<Runtime*> latest = nullptr;  // A list without a lock, which a fork could leave held.
+  const auto known = [&](void* handle) {
+    Runtime* one = latest;
+    while (one != nullptr &&
+           (one->family_ != family || (handle != nullptr && one->library_.handle() != handle)))
+      one = one->earlier_;
+    return one;
+  };
+  if (Runtime* any = path.empty() ? known(nullptr) : nullptr) return any;
   const bool is_hip = family == Family::hip;
   const char* stem = is_hip ? "libamdhip64" : "libcuda";
   const auto library = path.empty() ? host::LoadedLibrary::with_stem(stem) : host::LoadedLibrary::at(path);
-  if (!library) {
+  if (!library && !path.empty())
+    return refuse(Fault::no_runtime, "a runtime that dlmopen has loaded is out of reach");
+  if (!library)
     return refuse(Fault::no_runtime, "this process has not loaded {}; start {} first", stem,
                   is_hip ? "HIP" : "CUDA");
+  if (Runtime* same = known(library.handle())) return same;
+  Runtime* made = (is_hip ? hip_runtime(library) : cuda_runtime(library)).release();
+  while (!latest.compare_exchange_weak(made->earlier_, made)) {
   }
-  std::unique_ptr<Runtime> made = is_hip ? hip_runtime(library) : cuda_runtime(library);
-  Runtime* first = nullptr;
-  return known.compare_exchange_strong(first, made.get()) ? made.release() : first;
+  return made;
 }
 
 std::uint64_t Runtime::stamp_of(Address pointer) const {
   std::uint64_t id = 0;  // HIP writes only the lower half.
-  return call("PointerGetAttribute", &id, host::memory::its_buffer_id, pointer) ? id : 0;
+  return pointer_attribute_ != nullptr && pointer_attribute_(&id, host::memory::its_buffer_id, pointer) == 0
+             ? id
+             : 0;
 }
 
 GpuName Runtime::name_of(int device) const {

@@ -21,7 +21,7 @@ class Seat {
 
 class Runtime {
  public:
-  // The one that the program has loaded, from `path` if that is given. It lives as long as the process.
+  // The first that the program has loaded, or the one from `path`. It lives as long as the process.
   static Outcome<Runtime*> find(Family family, const std::string& path = "");
   virtual ~Runtime() = default;
 
@@ -38,8 +38,8 @@ class Runtime {
   virtual Block classify(Address pointer) = 0;
   // Differs once other memory has come to that address. 0 if there is none, or the runtime does not tell.
   std::uint64_t stamp_of(Address pointer) const;
-  // Where the reservation around a mapping ends, if the runtime tells.
-  virtual std::optional<Address> end_of_reservation(Address pointer) = 0;
+  // Nothing if the runtime does not tell.
+  virtual std::optional<Range> reservation_around(Address pointer) = 0;
   GpuName name_of(int device) const;
   std::optional<int> device_called(const GpuName& name) const;
 
@@ -60,7 +60,7 @@ class Runtime {
   }
 
  protected:
-  Runtime(Family family, host::LoadedLibrary library) : library_(library), family_(family) {}
+  Runtime(Family family, host::LoadedLibrary library);
 
   template <class... Args>
   Outcome<void> checked(const std::string& name, Args... arguments) const {
@@ -73,6 +73,9 @@ class Runtime {
 
  private:
   Family family_;
+  // Looked up beforehand, so that the thread which answers importers does not wait while a library is loaded.
+  int (*pointer_attribute_)(void*, int, Address);
+  Runtime* earlier_ = nullptr;
 };
 
 std::unique_ptr<Runtime> hip_runtime(host::LoadedLibrary library);

@@ -48,44 +48,39 @@ Descriptor new_socket() {
   return Descriptor(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
-tl::unexpected<Refusal> owner_is_silent() {
-  return refuse(Fault::no_answer, "the owner did not answer in time; it may be stopped");
-}
-
-tl::unexpected<Refusal> owner_is_gone() {
-  return refuse(
-      Fault::withdrawn,
-      "the owner has ended or released this share, or is on another machine or in another network namespace");
-}
-
-Outcome<Descriptor> connect_to(const Token& token, Clock::time_point limit) {
-  Descriptor connection = new_socket();
+// Nothing if it is worth another try: the owner's queue was full, or it hung up, as it does when it may send
+// no more descriptors until other importers have taken theirs.
+std::optional<Outcome<Parcel>> try_exchange(const Question& question, Clock::time_point limit) {
+  const Descriptor connection = new_socket();
   if (!connection) return refusal_for_errno("make a socket", errno);
-  const SocketName name(token);
-  while (::connect(connection.get(), name.address(), name.size()) != 0) {
-    if (errno == ECONNREFUSED || errno == ENOENT) return owner_is_gone();
-    if (errno != EAGAIN && errno != EINTR) return refusal_for_errno("reach the owner", errno);
-    if (Clock::now() >= limit) return owner_is_silent();
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));  // Its queue is full.
+  if (const SocketName name(question.token); ::connect(connection.get(), name.address(), name.size()) != 0) {
+    if (errno == EAGAIN || errno == EINTR) return std::nullopt;
+    if (errno != ECONNREFUSED && errno != ENOENT) return refusal_for_errno("reach the owner", errno);
+    return refuse(Fault::withdrawn,
+                  "the owner has ended or released this share, or is on another machine or in another "
+                  "network namespace");
   }
   if (!is_same_user(connection.get())) return refuse(Fault::other_user, "the owner runs as another user");
-  return connection;
+  if (!send_parcel(connection.get(), bytes_of(question))) return std::nullopt;
+  do {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(limit - Clock::now()).count();
+    pollfd wanted{connection.get(), POLLIN, 0};
+    ::poll(&wanted, 1, static_cast<int>(std::clamp<std::int64_t>(left, 0, INT32_MAX)));
+    auto parcel = receive_parcel(connection.get());
+    if (parcel && !parcel->bytes.empty()) return std::move(*parcel);
+    if (parcel || parcel.error() == ECONNRESET) break;
+    if (parcel.error() == EMSGSIZE) return Parcel();
+    if (parcel.error() != EAGAIN) return refusal_for_errno("take the owner's descriptors", parcel.error());
+  } while (Clock::now() < limit);
+  return std::nullopt;
 }
 
 Outcome<Parcel> exchange(const Question& question, Clock::time_point limit) {
-  const auto connection = connect_to(question.token, limit);
-  KEEL_TRY(connection);
-  if (!send_parcel(connection->get(), bytes_of(question))) return owner_is_gone();
-  for (;;) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(limit - Clock::now()).count();
-    pollfd wanted{connection->get(), POLLIN, 0};
-    ::poll(&wanted, 1, static_cast<int>(std::clamp<std::int64_t>(left, 0, INT32_MAX)));
-    auto parcel = receive_parcel(connection->get());
-    if (parcel && !parcel->bytes.empty()) return std::move(*parcel);
-    if (parcel || parcel.error() == ECONNRESET) return owner_is_gone();
-    if (parcel.error() == EMSGSIZE) return Parcel();
-    if (parcel.error() != EAGAIN) return refusal_for_errno("take the owner's descriptors", parcel.error());
-    if (Clock::now() >= limit) return owner_is_silent();
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+    if (auto outcome = try_exchange(question, limit)) return std::move(*outcome);
+    if (Clock::now() >= limit)
+      return refuse(Fault::no_answer,
+                    "the owner did not answer in time; it may be stopped, or out of descriptors");
   }
 }
 

@@ -44,6 +44,10 @@ tl::unexpected<Refusal> refuse(Fault fault, fmt::format_string<Args...> pattern,
   return tl::unexpected<Refusal>(Refusal{fault, formatted(pattern, std::forward<Args>(arguments)...)});
 }
 
+struct Range {
+  Address start = 0, end = 0;
+};
+
 // An allocation, or one mapping of VMM memory.
 struct Block {
   Kind kind = Kind::unknown;

@@ -178,6 +178,7 @@ def test_the_command_takes_the_launchers_place():
         assert shell.communicate("given")[0] == f"{shell.pid}\ngiven" and shell.returncode == 42
     assert run("guard", "--", "sh", "-c", "kill -PIPE $$", status=None).returncode == -signal.SIGPIPE
     assert run("guard", "--", "echo", "--json", "--help").stdout == "--json --help\n"
+    assert run("guard", "--bridge", "echo", "--json", "--", "a").stdout == "--json -- a\n"
 
 
 def test_settings_of_the_loader_are_kept_and_not_repeated():
@@ -188,7 +189,7 @@ def test_settings_of_the_loader_are_kept_and_not_repeated():
     }
     done = run("guard", "--", *BRIDGE, "printenv", *variables, "GPUKEEL_GUARD", env=variables)
     assert done.stdout.split("\n") == [
-        "glibc.malloc.check=0:glibc.rtld.optional_static_tls=8192",
+        "glibc.malloc.check=0",
         f"/other.so:{LIBRARY}",
         "",
         "bridge",
@@ -254,12 +255,106 @@ def test_the_bridge_carries_a_memory_savers_buffer(start, runtime):
     assert owner.log() == peer.log() == ""
 
 
-@pytest.mark.parametrize("runtime", ["6.2", "7.0", "cuda"])
+@pytest.mark.parametrize("runtime", ["6.2", "7.0", "7.2", "cuda"])
 def test_the_bridge_stops_at_the_end_of_a_reservation(start, runtime):
     owner, peer = start(runtime, BRIDGE), start(runtime, BRIDGE)
-    base, _ = owner.vmm(2), owner.vmm(2)
+    _, base, _ = owner.vmm(2), owner.vmm(2), owner.vmm(2)
     opened = peer.open_handle(owner.get_handle(base)[1])[1]
-    assert [peer.classify(opened + i * CHUNK).kind for i in range(3)] == ["vmm", "vmm", "unknown"]
+    assert [peer.classify(opened + i * CHUNK).kind for i in range(-1, 3)] == [
+        "unknown",
+        "vmm",
+        "vmm",
+        "unknown",
+    ]
+
+
+@on_each_vendor
+def test_handles_into_one_reservation_are_mapped_once(start, runtime):
+    owner, peer = start(runtime, BRIDGE), start(runtime, BRIDGE)
+    base, order = owner.vmm(6), [3, 5, 0, 1]
+    opened = [peer.open_handle(owner.get_handle(base + i * CHUNK + 8)[1])[1] for i in order]
+    assert [pointer - opened[2] for pointer in opened] == [i * CHUNK for i in order]
+    for pointer in opened[1:]:
+        peer.must("IpcCloseMemHandle", pointer)
+    handle = owner.get_handle(base + 3 * CHUNK)[1]
+    owner.unmap(base)
+    owner.unmap(base + 4 * CHUNK), owner.map(base + 4 * CHUNK)
+    assert_shared(owner, base + 3 * CHUNK, peer, peer.open_handle(handle)[1], [0])
+    assert_shared(owner, base + 3 * CHUNK, peer, opened[0], [0])
+    assert_shared(
+        owner, base + 4 * CHUNK, peer, peer.open_handle(owner.get_handle(base + 4 * CHUNK)[1])[1], [0]
+    )
+
+
+def test_a_rocr_that_is_not_the_one_under_hip_is_not_believed(start):
+    foreign = hip_stand_in().with_name("libhsa-runtime64.so.1")
+    owner, peer = start("7.12 static", [*GUARD, "env", f"LD_PRELOAD={foreign}"]), start("7.12 static")
+    base = owner.vmm()
+    assert owner.get_handle(base)[0] == 1
+    assert_shared(owner, base, peer, peer.take(owner.export(base).token).pointer, [0])
+
+
+def test_a_librarys_constructor_may_use_the_bridge(tmp_path):
+    write(
+        tmp_path,
+        {
+            "early.c": 'int report(const char*); __attribute__((constructor)) void early(void) { report("call"); }'
+        },
+    )
+    hip, sources = hip_stand_in(), [Path(__file__).with_name("report.c"), tmp_path / "early.c"]
+    tool("cc", "-shared", "-fPIC", *sources, hip, f"-Wl,-rpath,{hip.parent}", "-o", tmp_path / "early.so")
+    done = run(
+        "guard", "--bridge", "/usr/bin/python3", "-c", f"import ctypes; ctypes.CDLL('{tmp_path}/early.so')"
+    )
+    assert done.stdout == (
+        "0 1 1 1\n" if SANITIZED else "0 0 0 0\n"
+    )  # A sanitized bridge does not load there.
+
+
+STORAGE = """
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+extern __thread char first[], second[];
+static void* deep(void* depth) { return __builtin_frame_address(0); }
+int main(int count, char** words) {
+  static _Alignas(4096) char stack[1 << 21];
+  pthread_attr_t settings;
+  pthread_t thread;
+  void* place;
+  pthread_attr_init(&settings), pthread_attr_setstack(&settings, stack, sizeof stack);
+  pthread_create(&thread, &settings, deep, 0), pthread_join(thread, &place);
+  printf("%ld %s %s\\n", stack + sizeof stack - (char*)place + first[0] + second[0], words[count - 1], getenv("GLIBC_TUNABLES"));
+}
+"""
+
+
+@pytest.mark.parametrize("size", [8, 3000, 500_000])
+@pytest.mark.parametrize("model", ["initial-exec", "global-dynamic"])
+def test_libraries_get_their_thread_storage_and_threads_keep_their_stack(tmp_path, size, model):
+    write(tmp_path, {"main.c": STORAGE, "script": f"#!{tmp_path}/main"})
+    for name in ("first", "second"):
+        write(
+            tmp_path,
+            {f"{name}.c": f"__thread char {name}[{size}]; char* at_{name}(void) {{ return {name}; }}"},
+        )
+        tool(
+            "cc",
+            "-shared",
+            "-fPIC",
+            f"-ftls-model={model}",
+            tmp_path / f"{name}.c",
+            "-o",
+            tmp_path / f"{name}.so",
+        )
+    tool("cc", *(tmp_path / one for one in ("main.c", "first.so", "second.so")), "-o", tmp_path / "main")
+    (tmp_path / "script").chmod(0o755)
+    for name in ("main", "script"):
+        command = ["env", "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=600", tmp_path / name, "last"]
+        (bare, *same), (guarded, *rest) = (
+            subprocess.check_output([*before, *command]).split() for before in ([], GUARD)
+        )
+        assert rest == same and int(guarded) - int(bare) < 1024
 
 
 def test_on_cuda_the_bridge_crosses_a_gap(start):

@@ -74,7 +74,7 @@ def impostor(*answers):
 
 def offer(span, pieces, count=None, kind=2, offset=0, size=None):
     head = struct.pack(
-        "<BB2xI3Q96x", 0, kind, len(pieces) if count is None else count, span, offset, size or span
+        "<BB2xI3Q104x", 0, kind, len(pieces) if count is None else count, span, offset, size or span
     )
     return head + b"".join(struct.pack("<2Q", *piece) for piece in pieces)
 
@@ -198,6 +198,11 @@ def test_an_owner_that_lies(start, memory, lie):
     with impostor(*LIES[lie](memory)) as token, pytest.raises(Refused, match="bad_input"):
         peer.take(token, device=0)
     assert peer.holdings() == before
+
+
+def test_an_owner_that_hangs_up_is_asked_again(start, memory):
+    with impostor(None, None, (offer(CHUNK, [(0, CHUNK)]), [memory])) as token:
+        assert start("6.2").take(token, device=0).bytes == CHUNK
 
 
 def test_an_owner_that_goes_between_two_answers(start, memory):

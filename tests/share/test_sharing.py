@@ -176,6 +176,8 @@ def test_a_token_serves_many_importers_and_its_owner(start, runtime):
         first, again, other = peers[0].take(token), peers[0].take(token), peers[1].take(token)
         peers[0].release(first)
         assert_shared(peers[0], again.pointer, peers[1], other.pointer, [0])
+        with pytest.raises(Refused, match="bad_argument .*own, on device 0"):
+            owner.take(token, device=1)
         own = owner.take(token)
         owner.release(own)
         assert own.pointer == base + 8 and peers[1].is_current(other)

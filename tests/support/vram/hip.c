@@ -28,6 +28,8 @@ static int noted(int status) {
 }
 #define API(expression) noted(LOCKED(expression))
 
+int hipPeekAtLastError(void) { return last_error; }
+
 int hipGetLastError(void) {
   const int error = last_error;
   last_error = 0;

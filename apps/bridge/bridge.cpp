@@ -32,8 +32,9 @@ class Books {
     KEEL_TRY(reply);
     const share::Layout& layout = reply->answer.layout;
     const auto owner = std::to_array(token.socket);
-    if (const auto known = note_opening({owner, device, nullptr}, layout.content, layout.offset))
+    if (const auto known = note_opening({owner, device, nullptr}, layout.content, layout.offset)) {
       return *known;
+    }
     auto import = share::Import::open(runtime, token, device, patience);
     KEEL_TRY(import);
     const Opening made{owner, device, std::move(*import)};

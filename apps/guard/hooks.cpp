@@ -113,8 +113,9 @@ int unmap(const Hooked& hooked, Address pointer, std::size_t size) {
 int reserve(const Hooked& hooked, Address* start, std::size_t size, std::size_t alignment, Address wanted,
             unsigned long long flags) {
   const int status = call_real(hooked, start, size, alignment, wanted, flags);
-  if (const Bridge* bridge = status == 0 ? load_bridge(hooked.process) : nullptr)
+  if (const Bridge* bridge = status == 0 ? load_bridge(hooked.process) : nullptr) {
     bridge->after_reserve(*start, size);
+  }
   return status;
 }
 

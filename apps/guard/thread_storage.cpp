@@ -64,8 +64,9 @@ void start_over(Address room) {
   const char* path = nullptr;
   for (const auto* one = reinterpret_cast<const ElfW(auxv_t)*>(start_up.variables + count + 1);
        one->a_type != AT_NULL; ++one) {
-    if (one->a_type == AT_BASE && one->a_un.a_val == 0)
+    if (one->a_type == AT_BASE && one->a_un.a_val == 0) {
       return;  // The loader was run by name, and has eaten its arguments.
+    }
     if (one->a_type == AT_EXECFN) path = at_address<const char*>(one->a_un.a_val);
   }
   // A script's arguments already begin with its interpreter.
@@ -73,8 +74,9 @@ void start_over(Address room) {
 
   char entry[sizeof our_entry];
   __builtin_memcpy(entry, our_entry, sizeof entry);
-  for (char* digit = entry + sizeof entry - 2; room != 0; room /= 16)
+  for (char* digit = entry + sizeof entry - 2; room != 0; room /= 16) {
     *digit-- = "0123456789abcdef"[room % 16];
+  }
   auto** const variables = static_cast<char**>(__builtin_alloca((count + 2) * sizeof(char*)));
   char** next = variables;
   for (char** one = start_up.variables; *one != nullptr; ++one) {

@@ -49,9 +49,10 @@ Outcome<Descriptor> out_of_the_way(const Descriptor& file) {
 // Without a stamp, only one who is told of every unmapping knows that a holding is still what lies there.
 Outcome<void> add_holding(Offer& offer, const Block& block, bool is_watched) {
   static std::atomic<std::uint64_t> last_serial = 0;
-  if (offer.holdings.size() == most_pieces)
+  if (offer.holdings.size() == most_pieces) {
     return refuse(Fault::not_shareable, "the range has more than {} mappings; share it in parts",
                   most_pieces);
+  }
   const std::uint64_t stamp = offer.runtime->stamp_of(block.start);
   auto holding = stamp != 0 || is_watched ? Desk::of_process().holding_of(block.start, stamp) : nullptr;
   if (!holding) {
@@ -116,8 +117,9 @@ Outcome<Offer> walk_around(Runtime& runtime, Address pointer, std::optional<Rang
     if (block.kind == Kind::vmm) KEEL_TRY(add_holding(offer, block, true));
     at = block.kind == Kind::vmm ? block.end() : at + cuda_granule;
   }
-  if (offer.layout.span <= offer.layout.offset)
+  if (offer.layout.span <= offer.layout.offset) {
     return refuse(Fault::not_shareable, "{:#x} was unmapped meanwhile", pointer);
+  }
   offer.count_holdings();
   return offer;
 }

@@ -15,19 +15,22 @@ Outcome<Runtime*> Runtime::find(Family family, const std::string& path) {
   const auto known = [&](void* handle) {
     Runtime* one = latest;
     while (one != nullptr &&
-           (one->family_ != family || (handle != nullptr && one->library_.handle() != handle)))
+           (one->family_ != family || (handle != nullptr && one->library_.handle() != handle))) {
       one = one->earlier_;
+    }
     return one;
   };
   if (Runtime* any = path.empty() ? known(nullptr) : nullptr) return any;
   const bool is_hip = family == Family::hip;
   const char* stem = is_hip ? "libamdhip64" : "libcuda";
   const auto library = path.empty() ? host::LoadedLibrary::with_stem(stem) : host::LoadedLibrary::at(path);
-  if (!library && !path.empty())
+  if (!library && !path.empty()) {
     return refuse(Fault::no_runtime, "a runtime that dlmopen has loaded is out of reach");
-  if (!library)
+  }
+  if (!library) {
     return refuse(Fault::no_runtime, "this process has not loaded {}; start {} first", stem,
                   is_hip ? "HIP" : "CUDA");
+  }
   if (Runtime* same = known(library.handle())) return same;
   Runtime* made = (is_hip ? hip_runtime(library) : cuda_runtime(library)).release();
   while (!latest.compare_exchange_weak(made->earlier_, made)) {

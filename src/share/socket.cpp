@@ -78,9 +78,10 @@ std::optional<Outcome<Parcel>> try_exchange(const Question& question, Clock::tim
 Outcome<Parcel> exchange(const Question& question, Clock::time_point limit) {
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
     if (auto outcome = try_exchange(question, limit)) return std::move(*outcome);
-    if (Clock::now() >= limit)
+    if (Clock::now() >= limit) {
       return refuse(Fault::no_answer,
                     "the owner did not answer in time; it may be stopped, or out of descriptors");
+    }
   }
 }
 

@@ -8,6 +8,7 @@ namespace keel::guard {
 
 int Process::add(const Image& image) {
   if (!libc && image.is_called("libc")) libc = image;
+  if (!threads && image.has("pthread_create") && image.has("pthread_join")) threads = image;
   const Role role = image.is_called("libamdhip64")        ? Role::hip
                     : image.is_called("libhsa-runtime64") ? Role::rocr
                     : image.is_called("libcuda")          ? Role::cuda
@@ -47,8 +48,8 @@ bool Process::is_vmm_for_hip(const Image& hip, Address pointer) const {
   // Only an error that is pending needs another thread, which has a last error of its own.
   unsigned long thread = 0;
   if (hip.call("hipPeekAtLastError") != 0 &&
-      libc.call("pthread_create", &thread, nullptr, ask, &probe) == 0) {
-    libc.call("pthread_join", thread, nullptr);
+      threads.call("pthread_create", &thread, nullptr, ask, &probe) == 0) {
+    threads.call("pthread_join", thread, nullptr);
   } else {
     ask(&probe);
     hip.call("hipGetLastError");

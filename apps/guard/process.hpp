@@ -13,6 +13,7 @@ struct Process {
   static constexpr int no_runtime = -1, no_room = -2;
 
   Image libc;
+  Image threads;  // The C library, or a sanitizer that must know of each thread.
   Image runtimes[most_runtimes];
   Role roles[most_runtimes] = {};
 

@@ -9,8 +9,7 @@ if(NOT GPUKEEL_SANITIZE)
   target_link_options(gpukeel_cli PRIVATE -static-libstdc++)
 endif()
 
-# The guard makes its own system calls, which are written for these two.
-if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+if(NOT GPUKEEL_HAS_GUARD)
   add_custom_target(gpukeel_guard)
   add_custom_target(gpukeel_bridge)
   return()

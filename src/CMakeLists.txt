@@ -30,9 +30,15 @@ add_library(gpukeel::gpukeel ALIAS gpukeel)
 target_include_directories(gpukeel PUBLIC "${PROJECT_SOURCE_DIR}/include")
 # Debian's libz.a is not position-independent.
 target_link_libraries(gpukeel PRIVATE gpukeel_core "${GPUKEEL_ZLIB}")
-# Only the static library has the demangler that can be stopped. It comes last, so that nothing else is taken from it.
-target_link_libraries(gpukeel PRIVATE stdc++ supc++)
-target_link_options(gpukeel PRIVATE LINKER:--undefined=__gcclibcxx_demangle_callback)
+# With its own hidden libstdc++, it runs beside any program's, and on systems with an older one. Only the static
+# library has the demangler that can be stopped.
+if(GPUKEEL_SANITIZE)
+  target_link_libraries(gpukeel PRIVATE stdc++ supc++)
+else()
+  target_link_options(gpukeel PRIVATE -static-libstdc++ LINKER:-z,defs)
+endif()
+# Its threads and its handlers for fork outlive a dlclose.
+target_link_options(gpukeel PRIVATE LINKER:--undefined=__gcclibcxx_demangle_callback,-z,nodelete)
 target_link_options(gpukeel PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/gpukeel.map")
 set_target_properties(gpukeel PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 UNITY_BUILD ON
                                          LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/capi/gpukeel.map")

@@ -8,10 +8,6 @@
 namespace keel::cli {
 namespace {
 
-constexpr const char* overview_footer =
-    R"(With no command, gpukeel lists the GPUs. `gpukeel COMMAND --help` says more.
-Exit status: 0 fine, 1 the answer is no, 2 bad usage or input, 3 cannot tell.)";
-
 void add_options(CLI::App& app, const std::vector<Option>& options, Invocation& invocation) {
   for (const Option& option : options) {
     const auto store = [&invocation, key = option.key()](const CLI::results_t& values) {
@@ -53,7 +49,7 @@ Error unexpected_word(const std::string& word, const Command* named, const std::
 
 Result<const Command*> parse_arguments(int count, char** words, const std::vector<Command>& commands,
                                        Invocation& invocation) {
-  CLI::App app("Tells the truth about this machine's AMD and NVIDIA GPUs.", "gpukeel");
+  CLI::App app(program_summary, "gpukeel");
   app.set_help_flag("-h,--help", "Show this help");
   app.allow_extras()->require_subcommand(0, 1)->group("Commands");
   app.get_formatter()->column_width(24);
@@ -64,18 +60,15 @@ Result<const Command*> parse_arguments(int count, char** words, const std::vecto
     CLI::App& sub = *app.add_subcommand(command.name, command.summary);
     // Declaring an option takes CLI11 microseconds, so a command that is not named goes without.
     if (std::find(words, words + count, command.name) == words + count) continue;
-    add_options(sub, command.options, invocation);
-    std::vector<Option> common = common_options();
-    std::erase_if(common, [&](const Option& option) {  // A command may describe one in its own way.
-      return std::ranges::count(command.options, option.key(), &Option::key) > 0;
-    });
-    add_options(sub, common, invocation);
+    add_options(sub, options_of(command), invocation);
     if (!command.operand_name.empty()) {
       sub.add_option(command.operand_name, invocation.operands, command.operand_help)->type_name("");
     }
     sub.footer("Examples:\n" + command.examples);
   }
-  app.footer(overview_footer);
+  app.footer(concatenated(
+      {"With no command, gpukeel lists the GPUs. `gpukeel COMMAND --help` says more.\nExit status: ",
+       exit_statuses}));
 
   try {
     app.parse(count, words);

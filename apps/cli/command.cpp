@@ -8,9 +8,27 @@
 #include "base/descriptor.hpp"
 #include "base/strings.hpp"
 #include "host/open.hpp"
+#include "report/common.hpp"
 #include "text/printable.hpp"
 
 namespace keel::cli {
+
+const std::vector<Command>& all_commands() {
+  static const std::vector commands{
+      list_command(),     doctor_command(), info_command(),  metric_command(),     ps_command(),
+      pcie_command(),     map_command(),    check_command(), support_command(),    measure_command(),
+      snapshot_command(), patch_command(),  guard_command(), completion_command(), manual_command()};
+  return commands;
+}
+
+std::vector<Option> options_of(const Command& command) {
+  std::vector<Option> all = command.options;
+  for (Option& option : common_options()) {
+    if (std::ranges::count(command.options, option.key(), &Option::key) == 0)
+      all.push_back(std::move(option));
+  }
+  return all;
+}
 
 std::vector<Option> common_options() {
   using enum Option::Takes;
@@ -114,6 +132,11 @@ Outcome print(std::string_view text, Exit status) {
   if (written) return status;
   if (written.error() == EPIPE) return Exit::reader_left;
   return fail("cannot write to standard output: {}", describe_errno(written.error()));
+}
+
+Outcome print_text(const Invocation& call, std::string_view text) {
+  if (!call.json()) return print(text);
+  return print(report::json_document(nullptr, [&](text::JsonWriter& json) { json.field("text", text); }));
 }
 
 void tell(std::string_view message) {

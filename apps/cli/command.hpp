@@ -59,9 +59,21 @@ Command map_command();
 Command doctor_command();
 Command patch_command();
 Command guard_command();
+Command completion_command();
+Command manual_command();
+
+inline constexpr const char* program_summary = "Tells the truth about this machine's AMD and NVIDIA GPUs.";
+inline constexpr const char* exit_statuses =
+    "0 fine, 1 the answer is no, 2 bad usage or input, 3 cannot tell.";
+
+// The first is the default.
+const std::vector<Command>& all_commands();
+inline bool passes_status_on(std::string_view command) { return command == "measure" || command == "guard"; }
 
 // Those of every command.
 std::vector<Option> common_options();
+// Its own, and then the common ones that it does not describe in its own way.
+std::vector<Option> options_of(const Command& command);
 
 struct ChosenGpus {
   const machine::Machine& machine;
@@ -103,6 +115,8 @@ Result<std::chrono::nanoseconds> parse_duration(const std::string& text, const s
 
 // Writes a result to standard output, and gives `status` if that worked.
 Outcome print(std::string_view text, Exit status = Exit::fine);
+// For a result that is one text, which --json wraps.
+Outcome print_text(const Invocation& call, std::string_view text);
 // Writes a line to standard error.
 void tell(std::string_view message);
 

@@ -34,21 +34,15 @@ char** end_of_options(int count, char** words) {
   return std::find(words, words + last, std::string_view("--"));
 }
 
-bool passes_status_on(std::string_view command) { return command == "measure" || command == "guard"; }
-
 bool runs_a_command(int count, char** words) {
   const std::string_view name = command_named(count, words);
   return passes_status_on(name) || (name == "doctor" && end_of_options(count, words) != words + count);
 }
 
 Outcome parse_and_run(int count, char** words, Invocation& invocation) {
-  const std::vector commands{list_command(),    doctor_command(),  info_command(),     metric_command(),
-                             ps_command(),      pcie_command(),    map_command(),      check_command(),
-                             support_command(), measure_command(), snapshot_command(), patch_command(),
-                             guard_command()};
   // All after "--" is another command's, whatever it looks like.
   char** const end = runs_a_command(count, words) ? end_of_options(count, words) : words + count;
-  const auto command = parse_arguments(static_cast<int>(end - words), words, commands, invocation);
+  const auto command = parse_arguments(static_cast<int>(end - words), words, all_commands(), invocation);
   KEEL_TRY(command);
   if (end != words + count) {
     auto& place =

@@ -135,6 +135,11 @@ gpukeel_status gpukeel_read(gpukeel_machine* machine, size_t gpu, gpukeel_metric
 gpukeel_status gpukeel_read_detail(gpukeel_machine* machine, size_t gpu, gpukeel_metric metric, double* value,
                                    const char** source, uint32_t* notes);
 
+/* What `gpukeel info --json` and `gpukeel ps --json` print; docs/json.md has the fields. Give *json to
+ * gpukeel_free(); on failure it is NULL. */
+gpukeel_status gpukeel_info_json(gpukeel_machine* machine, char** json);
+gpukeel_status gpukeel_ps_json(gpukeel_machine* machine, char** json);
+
 typedef enum gpukeel_runtime {
   GPUKEEL_HIP = 0,
   GPUKEEL_CUDA = 1,

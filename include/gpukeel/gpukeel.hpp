@@ -150,6 +150,14 @@ class Machine {
     return detail::document([&](char** json) { return gpukeel_map_json(handle(), json); });
   }
 
+  // What `gpukeel info --json` and `gpukeel ps --json` print.
+  std::string info_json() const {
+    return detail::document([&](char** json) { return gpukeel_info_json(handle(), json); });
+  }
+  std::string ps_json() const {
+    return detail::document([&](char** json) { return gpukeel_ps_json(handle(), json); });
+  }
+
   // What `gpukeel pcie --json` prints.
   std::string pcie_json() const {
     return detail::document([&](char** json) { return gpukeel_pcie_json(handle(), json); });

@@ -157,10 +157,28 @@ def test_exactly_the_headers_functions_are_exported_with_a_version():
     )
     exported = set(re.findall(r" [A-Z] (\S+)", dynamic_symbols(LIBRARY, "--defined-only"))) - {"GPUKEEL_0.1"}
     assert exported == {f"{name}@@GPUKEEL_0.1" for name in declared}
+    # A line of that file is a promise: add to it, and never change or remove one.
+    assert sorted(exported) == (PROJECT / "tests/capi/exported_symbols.txt").read_text().split()
+    assert "[libgpukeel.so.0]" in subprocess.check_output([program("readelf"), "-d", LIBRARY], text=True)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize(
+    ("header", "standard"), [("h", "c99"), ("h", "c++17"), ("hpp", "c++17"), ("hpp", "c++20")]
+)
+def test_the_headers_are_clean(compiler, header, standard):
+    warnings = ["-Wall", "-Wextra", "-pedantic-errors", "-Wconversion", "-Wshadow", "-Wundef", "-Werror"]
+    flags = ["-x", standard[:-2], f"-std={standard}", "-fsyntax-only", "-I", PROJECT / "include", *warnings]
+    subprocess.run(
+        [program(compiler), *flags, "-"],
+        input=f"#include <gpukeel/gpukeel.{header}>\n",
+        text=True,
+        check=True,
+    )
 
 
 @unsanitized
-@pytest.mark.parametrize("path", [COMMAND, LIBRARY])
+@pytest.mark.parametrize("path", [COMMAND, LIBRARY, LIBRARY.with_name("libgpukeel_bridge.so")])
 def test_glibc_2_34_is_enough(path):
     if ctypes.CFUNCTYPE(ctypes.c_char_p)(("gnu_get_libc_version", ctypes.CDLL(None)))() != b"2.36":
         pytest.skip("only a build on Debian 12 promises that")

@@ -42,6 +42,17 @@ def test_the_page_of_metrics_is_current(tmp_path):
     )
 
 
+def test_the_reference_is_current_and_has_every_function(tmp_path):
+    assert tool("reference_docs.py", tmp_path / "page.md").returncode == 0
+    page = (PROJECT / "docs/reference.md").read_text()
+    assert page == (tmp_path / "page.md").read_text(), "run ./dev docs"
+    assert page.count("\n## ") == 8
+    assert all(
+        f" {name}(" in page
+        for name in re.findall(r"(\w+)@@", (PROJECT / "tests/capi/exported_symbols.txt").read_text())
+    )
+
+
 def test_the_page_of_causes_is_current():
     assert run("doctor", "--explain", "--markdown").stdout == (PROJECT / "docs/causes.md").read_text(), (
         "run ./dev docs"

@@ -1,0 +1,43 @@
+# Finds what the build needs, and names all that is missing at once.
+set(missing_debian "")
+set(missing_fedora "")
+
+macro(gpukeel_require variable debian fedora)
+  if(NOT ${variable})
+    string(APPEND missing_debian " ${debian}")
+    string(APPEND missing_fedora " ${fedora}")
+  endif()
+endmacro()
+
+macro(gpukeel_require_header header debian fedora)
+  string(MAKE_C_IDENTIFIER "GPUKEEL_${header}" folder)
+  find_path(${folder} ${header})
+  gpukeel_require(${folder} ${debian} ${fedora})
+  include_directories(SYSTEM "${${folder}}")
+endmacro()
+
+find_package(Threads REQUIRED)
+gpukeel_require_header(fmt/core.h libfmt-dev fmt-devel)
+gpukeel_require_header(tl/expected.hpp libexpected-dev expected-devel)
+gpukeel_require_header(nlohmann/json.hpp nlohmann-json3-dev json-devel)
+if(GPUKEEL_COMMAND)
+  gpukeel_require_header(CLI/CLI.hpp libcli11-dev cli11-devel)
+endif()
+find_library(GPUKEEL_ZSTD NAMES libzstd.a zstd)
+gpukeel_require(GPUKEEL_ZSTD libzstd-dev libzstd-devel)
+find_library(GPUKEEL_LZMA NAMES liblzma.a lzma)
+gpukeel_require(GPUKEEL_LZMA liblzma-dev xz-devel)
+find_library(GPUKEEL_ZLIB_STATIC NAMES libz.a z)
+find_library(GPUKEEL_ZLIB NAMES z)
+gpukeel_require(GPUKEEL_ZLIB zlib1g-dev zlib-devel)
+execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libstdc++.a OUTPUT_VARIABLE static_runtime
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(NOT IS_ABSOLUTE "${static_runtime}")
+  unset(static_runtime)
+endif()
+gpukeel_require(static_runtime g++ libstdc++-static)
+
+if(missing_debian)
+  message(FATAL_ERROR "gpukeel needs more packages. Install them, or add their prefix to CMAKE_PREFIX_PATH.\n"
+                      " Debian, Ubuntu:${missing_debian}\n Fedora, RHEL:${missing_fedora}")
+endif()

@@ -1,0 +1,37 @@
+"""usage: python -m gpukeel.amdsmi SCRIPT [ARGS]
+       python -m gpukeel.amdsmi -m MODULE [ARGS]
+
+Runs a Python program, and the Python processes that it starts, with gpukeel's stand-in as their `amdsmi`."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def interpreter_options() -> list[str]:
+    """Those that this one was given, where Python tells."""
+    words: list[str] = getattr(sys, "orig_argv", [])
+    own = words[1 : len(words) - len(sys.argv) + 1]
+    return own[:-2] if own[-2:-1] == ["-m"] else []
+
+
+def main() -> int:
+    if sys.argv[1:2] in ([], ["-h"], ["--help"]):
+        print(__doc__, file=sys.stdout if sys.argv[1:] else sys.stderr)
+        return 0 if sys.argv[1:] else 2
+    folder = Path(__file__).resolve().with_name("_stand_in")
+    if sys.flags.ignore_environment or os.pathsep in str(folder):
+        print(
+            "gpukeel: the stand-in travels in PYTHONPATH, so -E, -I and a colon in its path rule it out",
+            file=sys.stderr,
+        )
+        return 2
+    variables = dict(os.environ)
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), variables.get("PYTHONPATH")]))
+    # CodeCarbon looks for AMD GPUs only where `rocm-smi --help` works. A real one comes first.
+    variables["PATH"] = os.pathsep.join([variables.get("PATH", os.defpath), str(folder / "bin")])
+    os.execve(sys.executable, [sys.executable, *interpreter_options(), *sys.argv[1:]], variables)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -60,6 +60,16 @@ def _brief_check(answer: dict[str, Any]) -> str:
     return _lines([*lines, f"Code for: {', '.join(targets) or 'no GPU'}"])
 
 
+def _as_this_python_finds(name: str | os.PathLike[str]) -> str | os.PathLike[str]:
+    """The folder of a package that comes from outside the environment, as by PYTHONPATH or an editable install."""
+    import importlib.util
+
+    is_name = isinstance(name, str) and name.isidentifier() and not os.path.exists(name)
+    found = importlib.util.find_spec(str(name)) if is_name else None
+    folder = next(iter(found.submodule_search_locations or ()), None) if found else None
+    return name if folder is None or folder.startswith(sys.prefix + os.sep) else folder
+
+
 def check(
     *inputs: str | os.PathLike[str],
     gpu: Gpu | Names = None,
@@ -93,7 +103,8 @@ def check(
     if sysroot is not None:
         options.sysroot = c_string(sysroot)
     elif sys.executable and not all(map(os.path.exists, inputs)):
-        options.python = c_string(sys.executable)
+        inputs = tuple(map(_as_this_python_finds, inputs))
+        options.python = None if all(map(os.path.exists, inputs)) else c_string(sys.executable)
     names = (c_char_p * len(inputs))(*map(c_string, inputs))
     answer = document(c.gpukeel_check_json, machine and machine._handle(), names, len(inputs), byref(options))
     for one in answer["inputs"]:
@@ -105,7 +116,7 @@ def check(
 def _brief_support(answer: dict[str, Any]) -> str:
     rows = [
         [str(gpu.get("target")), one["library"], one["status"], one.get("since") or ""]
-        for gpu in answer.get("gpus", [answer])
+        for gpu in answer.get("gpus", answer.get("targets", [answer]))
         for one in gpu.get("libraries", [])
     ]
     return as_text([["Target", "Library", "Status", "Since"], *rows])

@@ -177,7 +177,9 @@ def _power(processor: Processor) -> _Fields:
     }
 
 
-def amdsmi_get_power_info(processor_handle: _Handle) -> _Fields:
+def amdsmi_get_power_info(processor_handle: _Handle, sensor_ind: int = 0) -> _Fields:
+    if sensor_ind != 0:
+        raise not_supported("gpukeel reads only the first sensor")
     processor = session[processor_handle]
     voltages = {"gfx_voltage": "voltage_gfx", "soc_voltage": "voltage_soc", "mem_voltage": "voltage_memory"}
     return {
@@ -187,10 +189,7 @@ def amdsmi_get_power_info(processor_handle: _Handle) -> _Fields:
     }
 
 
-def amdsmi_get_power_info_v2(processor_handle: _Handle, sensor_ind: int = 0) -> _Fields:
-    if sensor_ind != 0:
-        raise not_supported("gpukeel reads only the first sensor")
-    return amdsmi_get_power_info(processor_handle)
+amdsmi_get_power_info_v2 = amdsmi_get_power_info
 
 
 def amdsmi_get_power_cap_info(processor_handle: _Handle, sensor_ind: int = 0) -> _Fields:

@@ -53,7 +53,7 @@ def main() -> int:
         figures = f"{imported * 1e3:.1f} ms against {bare * 1e3:.1f} ms, {imported / bare:.2f} times; {used * 1e3:.1f} ms with its first use"
         met = verdict("import gpukeel, at most doubling Python's start", figures, imported <= 2 * bare)
         subprocess.run(
-            [*EMULATOR, "make", f"{folder}/root", "--gpus", "8", "--model", "mi100"],
+            [*EMULATOR, f"{folder}/root", "--gpus", "8", "--model", "mi100"],
             check=True,
             stdout=subprocess.DEVNULL,
         )

@@ -50,12 +50,10 @@ if not TYPE_CHECKING:  # A type checker would take any misspelling for a name.
     def __getattr__(name):
         if name not in __all__ and name != "__version__":
             raise AttributeError(f"module 'gpukeel' has no attribute {name!r}")
-        from . import _answers, _energy, _gpu, _library, _machine, _sharing
-
-        for module in (_library, _gpu, _answers, _energy, _machine, _sharing):
-            globals().update({one: getattr(module, one) for one in __all__ if hasattr(module, one)})
-        globals()["__version__"] = _library.c.gpukeel_version().decode()
-        return globals()[name]
+        for part in ("_library", "_gpu", "_machine", "_energy", "_answers", "_sharing"):
+            module = __import__(f"{__name__}.{part}", fromlist=[name])
+            if hasattr(module, name):
+                return globals().setdefault(name, getattr(module, name))
 
     def __dir__():
         return [*__all__, "__version__"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import json
 import os
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, Callable
@@ -30,7 +29,9 @@ def _load() -> ctypes.CDLL:
     package = os.path.dirname(os.path.realpath(__file__))
     # In a wheel, else in a checkout, else the system's.
     places = [f"{package}/libgpukeel.so", f"{package}/../../build/release/lib/libgpukeel.so"]
-    path = os.environ.get("GPUKEEL_LIBRARY") or next(filter(os.path.exists, places), "libgpukeel.so.0")
+    path = os.environ.get("GPUKEEL_LIBRARY") or next(
+        (one for one in places if os.path.exists(one)), "libgpukeel.so.0"
+    )
     try:
         return ctypes.CDLL(path)
     except OSError as error:
@@ -85,6 +86,9 @@ for _name, (_result, *_arguments) in SIGNATURES.items():
     _function.restype, _function.argtypes = _result, _arguments
 
 
+__version__ = c.gpukeel_version().decode()
+
+
 def text(raw: bytes) -> str:
     return raw.decode(errors="replace")
 
@@ -104,6 +108,8 @@ def checked(status: int) -> int:
 
 
 def document(function: Callable[..., int], *arguments: Any) -> dict[str, Any]:
+    import json  # Readings do without it, and it is slow to import.
+
     out = c_void_p()
     checked(function(*arguments, byref(out)))
     try:

@@ -25,6 +25,9 @@ class Machine:
     Which GPUs there are is settled now; every reading is fresh. It can be pickled, and a forked child opens it anew.
     """
 
+    _opened: Handle | None
+    _sampler: Handle | None
+
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
         named = os.environ.get("GPUKEEL_ROOT") or None if root is None else os.fspath(root)
         self.root = os.path.abspath(named) if named and named != "-" else named
@@ -115,8 +118,7 @@ class Machine:
 
     def _forget(self) -> None:
         self._lock = threading.RLock()
-        self._opened: Handle | None = None
-        self._sampler: Handle | None = None
+        self.close()
 
     def _handle(self) -> Handle:
         return self._opened or self._open()

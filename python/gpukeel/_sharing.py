@@ -64,7 +64,7 @@ def _extent(memory: Any) -> tuple[int, int | None]:
         )
     elif hasattr(memory, "__cuda_array_interface__"):
         about = memory.__cuda_array_interface__
-        pointer, size, dense = about["data"][0], int(about["typestr"][2:]), []
+        pointer, size, dense = about["data"][0], int(about["typestr"][2:]), list[int]()
         for length in reversed(about["shape"]):
             dense.insert(0, size)
             size *= length

@@ -10,16 +10,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import _uncovered, amdsmi_exception, amdsmi_interface, amdsmi_wrapper
+from . import _uncovered, amdsmi_exception, amdsmi_interface, amdsmi_wrapper  # noqa: F401
 from ._enums import *  # noqa: F403
 from .amdsmi_exception import *  # noqa: F403
 from .amdsmi_interface import *  # noqa: F403
 
-__all__ = sorted(
-    {name for name in globals() if name.startswith(("amdsmi_", "AmdSmi"))}
-    | _uncovered.NAMES
-    | {"amdsmi_exception", "amdsmi_interface", "amdsmi_wrapper"}
-)
+__all__ = sorted({name for name in globals() if name.startswith(("amdsmi_", "AmdSmi"))} | _uncovered.NAMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -9,8 +9,11 @@ from pathlib import Path
 
 
 def interpreter_options() -> list[str]:
-    """Those that this one was given, where Python tells."""
-    words: list[str] = getattr(sys, "orig_argv", [])
+    """Those that this one was given. Python tells only from 3.10 on."""
+    words = (
+        getattr(sys, "orig_argv", None)
+        or os.fsdecode(Path("/proc/self/cmdline").read_bytes()).split("\0")[:-1]
+    )
     own = words[1 : len(words) - len(sys.argv) + 1]
     return own[:-2] if own[-2:-1] == ["-m"] else []
 

@@ -20,8 +20,8 @@ if(NOT GPUKEEL_COMMAND)
   return()
 endif()
 install(TARGETS gpukeel_cli)
-if(GPUKEEL_HAS_GUARD)  # The command looks for them in ../lib/gpukeel, whatever the system calls its own folder.
-  install(TARGETS gpukeel_guard gpukeel_bridge LIBRARY DESTINATION lib/gpukeel)
+if(GPUKEEL_HAS_GUARD)  # The command looks for them in ../libexec/gpukeel, whatever the system calls its own folder.
+  install(TARGETS gpukeel_guard gpukeel_bridge LIBRARY DESTINATION libexec/gpukeel)
 endif()
 
 if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)

@@ -135,7 +135,7 @@ def build_wheel(
         entries["gpukeel/libgpukeel.so"] = next(prefix.rglob(f"libgpukeel.so.{VERSION}"))
         # The command itself is the script, so that it starts without Python.
         entries[f"{RELEASE}.data/scripts/gpukeel"] = prefix / "bin/gpukeel"
-        for folder in ("lib/gpukeel", "share/man", "share/bash-completion", "share/zsh", "share/fish"):
+        for folder in ("libexec/gpukeel", "share/man", "share/bash-completion", "share/zsh", "share/fish"):
             entries |= {
                 f"{RELEASE}.data/data/{path.relative_to(prefix)}": path for path in files_in(prefix / folder)
             }

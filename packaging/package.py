@@ -93,11 +93,8 @@ def deb(prefix: Path, work: Path, glibc: int) -> Path:
 
 def rpm(prefix: Path, work: Path) -> Path:
     usr = system_root(prefix, work / "rpm")
-    # The loader looks in lib64 there. The guard's folder stays where the command looks for it.
-    (usr / "lib64").mkdir(exist_ok=True)
-    for path in list((usr / "lib").iterdir()):
-        if path.name != "gpukeel":
-            path.rename(usr / "lib64" / path.name)
+    if (usr / "lib").exists():  # The loader looks in lib64 there.
+        (usr / "lib").rename(usr / "lib64")
     own = [path for path in usr.rglob("gpukeel") if path.is_dir()]
     listed = [*own, *(path for path in files_in(usr) if not set(own) & set(path.parents))]
     specification = [
@@ -108,7 +105,7 @@ def rpm(prefix: Path, work: Path) -> Path:
         "License: MIT",
         "%global __os_install_post %{nil}",
         "%global _build_id_links none",
-        "%global __provides_exclude_from ^/usr/lib/gpukeel/",
+        "%global __provides_exclude_from ^/usr/libexec/",
         "%global __requires_exclude ^/usr/bin/pkg-config$",
         f"%description\n{DESCRIPTION}",
         f"%install\ncp -a '{usr}' '%{{buildroot}}/'",

@@ -24,8 +24,9 @@ const std::vector<Command>& all_commands() {
 std::vector<Option> options_of(const Command& command) {
   std::vector<Option> all = command.options;
   for (Option& option : common_options()) {
-    if (std::ranges::count(command.options, option.key(), &Option::key) == 0)
+    if (std::ranges::count(command.options, option.key(), &Option::key) == 0) {
       all.push_back(std::move(option));
+    }
   }
   return all;
 }

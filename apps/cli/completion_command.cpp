@@ -33,8 +33,9 @@ Candidates candidates_for(const Command& command, std::string_view name) {
 
 std::string single_quoted(std::string_view text, std::string_view to_escape = "") {
   std::string out = "'";
-  for (const char c : text)
+  for (const char c : text) {
     out += c == '\'' ? "'\\''" : contains(to_escape, {&c, 1}) ? std::string{'\\', c} : std::string(1, c);
+  }
   return out + '\'';
 }
 
@@ -49,9 +50,10 @@ std::string bash_script() {
     for (const Option& option : options_of(command)) {
       for (const std::string_view name : split(option.names, ',')) {
         flags.append(" ").append(name);
-        if (option.takes != Option::Takes::nothing)
+        if (option.takes != Option::Takes::nothing) {
           cases += formatted("    {}:{}) {} ;;&\n", command.name, name,
                              action(candidates_for(command, option.value_name)) + " valued=1");
+        }
       }
     }
     cases += formatted("    {}:*) flags='{}'; ((valued)) || {} ;;\n", command.name, flags,
@@ -68,6 +70,9 @@ std::string bash_script() {
   return formatted(R"sh(_gpukeel() {{
   local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD - 1]}} command='' i
   local words='{0}' flags='{1}' files=0 valued=0
+  # The shell takes --root=x for three words.
+  [[ $current == = ]] && current=''
+  [[ $previous == = ]] && previous=${{COMP_WORDS[COMP_CWORD - 2]}}
   for ((i = 1; i < COMP_CWORD; i++)); do
     case ${{COMP_WORDS[i]}} in
       --) # The rest is another command's.
@@ -80,7 +85,7 @@ std::string bash_script() {
         fi
         return
         ;;
-      {2}) ((++i)) ;;
+      {2}) [[ ${{COMP_WORDS[++i]}} != = ]] || ((++i)) ;;
       -*) ;;
       *) command=${{command:-${{COMP_WORDS[i]}}}} ;;
     esac
@@ -106,7 +111,9 @@ std::string zsh_script() {
     std::string out;
     for (const Option& option : options) {
       for (const std::string_view name : split(option.names, ',')) {
-        out += formatted(" \\\n        '*{}['{}']'", name, single_quoted(option.help, "[]:\\"));
+        out += formatted(" \\\n        '*{}{}['{}']'", name,
+                         option.takes != Option::Takes::nothing && name.starts_with("--") ? "=" : "",
+                         single_quoted(option.help, "[]:\\"));
         if (option.takes == Option::Takes::nothing) continue;
         out += formatted("{}:{}:{}", option.takes == Option::Takes::value_or_nothing ? ":" : "",
                          single_quoted(option.value_name, ":"),
@@ -144,21 +151,41 @@ std::string fish_script() {
   const auto action = [](const Candidates& found) {
     return (found.files ? " -F" : " -f") + (found.words.empty() ? "" : " -a " + single_quoted(found.words));
   };
-  std::string out = "complete -c gpukeel -f\n";
+  std::string names;
+  for (const Command& command : all_commands()) names += ' ' + command.name;
+  std::string out = formatted(R"sh(function __gpukeel_is_first
+    not __fish_seen_subcommand_from{}
+end
+function __gpukeel_in_command
+    contains -- -- (commandline -opc)
+end
+function __gpukeel_complete_command
+    set -l words (commandline -opc)
+    set -e words[1..(contains -i -- -- $words)]
+    complete -C (string join ' ' -- (string escape -- $words) (commandline -ct)"")
+end
+complete -c gpukeel -f
+complete -c gpukeel -n __gpukeel_is_first -l root -r -F
+complete -c gpukeel -n __gpukeel_in_command -a '(__gpukeel_complete_command)'
+)sh",
+                              names);
   for (const Command& command : all_commands()) {
-    out += formatted("complete -c gpukeel -n __fish_use_subcommand -a {} -d {}\n", command.name,
+    out += formatted("complete -c gpukeel -n __gpukeel_is_first -a {} -d {}\n", command.name,
                      single_quoted(command.summary));
     const std::string start =
         formatted("complete -c gpukeel -n '__fish_seen_subcommand_from {}'", command.name);
-    if (!command.operand_name.empty())
+    if (!command.operand_name.empty()) {
       out += start + action(candidates_for(command, command.operand_name)) + '\n';
+    }
     for (const Option& option : options_of(command)) {
       out += start;
-      for (const std::string_view name : split(option.names, ','))
+      for (const std::string_view name : split(option.names, ',')) {
         out += name.starts_with("--") ? formatted(" -l {}", name.substr(2))
                                       : formatted(" -s {}", name.substr(1));
-      if (option.takes != Option::Takes::nothing)
+      }
+      if (option.takes != Option::Takes::nothing) {
         out += " -r" + action(candidates_for(command, option.value_name));
+      }
       out += formatted(" -d {}\n", single_quoted(option.help));
     }
   }

@@ -23,7 +23,7 @@ std::string own_variable(const char* name) {
 Result<std::filesystem::path> find_guard(bool with_bridge) {
   std::error_code ignored;
   const std::filesystem::path own = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
-  for (const char* folder : {".", "../lib", "../lib64", "../lib/gpukeel", "../lib64/gpukeel"}) {
+  for (const char* folder : {".", "../libexec/gpukeel", "../lib"}) {
     std::filesystem::path library = (own / folder / guard_file).lexically_normal();
     if (::access(library.c_str(), R_OK) != 0) continue;
     if (library.native().find_first_of(":$") != std::string::npos) {
@@ -34,7 +34,7 @@ Result<std::filesystem::path> find_guard(bool with_bridge) {
     }
     return library;
   }
-  return fail("guard needs {}, in {} or in ../lib from there", guard_file, own.native());
+  return fail("guard needs {}, in {} or in ../libexec/gpukeel from there", guard_file, own.native());
 }
 
 // The bridge keeps a descriptor for each mapping that is exported.

@@ -8,8 +8,9 @@ namespace {
 
 std::string roff(std::string_view text) {
   std::string out = "\\&";  // So that no line is taken for a request.
-  for (const char c : text)
+  for (const char c : text) {
     out += c == '\\' ? "\\e" : c == '-' ? "\\-" : c == '\'' ? "\\(aq" : std::string(1, c);
+  }
   return out;
 }
 
@@ -31,8 +32,9 @@ std::string overview() {
   std::string out =
       ".SH SYNOPSIS\n.B gpukeel\n[\\fICOMMAND\\fR] [\\fIOPTIONS\\fR]\n.SH DESCRIPTION\nWith no command, it "
       "lists the GPUs. It needs no root, and never writes to a GPU.\n.SH COMMANDS\n";
-  for (const Command& command : all_commands())
+  for (const Command& command : all_commands()) {
     out += formatted(".TP\n.BR gpukeel\\-{} (1)\n{}\n", command.name, roff(command.summary));
+  }
   return out + options_section(common_options()) +
          ".SH ENVIRONMENT\n.TP\n.B GPUKEEL_ROOT\nThe same as \\-\\-root.\n.TP\n.B NO_COLOR\nWrite no "
          "colour.\n";
@@ -68,8 +70,9 @@ Outcome run_manual(Invocation& call) {
   for (const Command& command : all_commands()) pages.push_back(&command);
   if (const auto folder = call.value("--output")) {
     if (!call.operands.empty()) return fail("--output writes every page, so name no command");
-    for (const Command* page : pages)
+    for (const Command* page : pages) {
       KEEL_TRY(write_output(formatted("{}/{}.1", *folder, page_name(page)), page_of(page)));
+    }
     return Exit::fine;
   }
   if (call.operands.size() > 1) return fail("manual takes one command");

@@ -172,7 +172,7 @@ Command measure_command() {
               {"--cooldown", value, "TIME", "Wait this long between runs"},
               {"--baseline", value, "TIME", "First measure the idle draw for this long"},
               {"--clocks", nothing, "", "Also give clocks and throttling"},
-              {"--device", value, "hip:N", "The same, for one device of hip or cuda"},
+              {"--device", value, "hip:N", "Give the clocks of one device of hip or cuda"},
               {"--operations", value, "COUNT", "Rate this many operations against the peak"},
               {"--type", value, "TYPE", "Their data type: bf16, fp64:vector, ..."},
               {"--price", value, "NUMBER", "The price of a kWh"},

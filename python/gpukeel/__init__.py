@@ -17,9 +17,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._answers import Answer, check, doctor, pcie, support
     from ._energy import Energy, Measurement, measure
-    from ._gpu import Gpu, Reading
+    from ._gpu import Gpu
     from ._library import Error
     from ._machine import Machine, default_machine, gpu_for
+    from ._reading import Reading
     from ._sharing import Export, Import, Memory, classify
 
     __version__: str
@@ -50,7 +51,7 @@ if not TYPE_CHECKING:  # A type checker would take any misspelling for a name.
     def __getattr__(name):
         if name not in __all__ and name != "__version__":
             raise AttributeError(f"module 'gpukeel' has no attribute {name!r}")
-        for part in ("_library", "_gpu", "_machine", "_energy", "_answers", "_sharing"):
+        for part in ("_library", "_gpu", "_machine", "_reading", "_energy", "_answers", "_sharing"):
             module = __import__(f"{__name__}.{part}", fromlist=[name])
             if hasattr(module, name):
                 return globals().setdefault(name, getattr(module, name))

@@ -72,7 +72,7 @@ def _as_this_python_finds(name: str | os.PathLike[str]) -> str | os.PathLike[str
 
 def check(
     *inputs: str | os.PathLike[str],
-    gpu: Gpu | Names = None,
+    gpu: Gpu | str | Iterable[Gpu | str] | None = None,
     atomics: bool | None = None,
     hip: str | None = None,
     cuda: str | None = None,
@@ -88,11 +88,12 @@ def check(
     `gpu` is a Gpu, or targets and products such as "gfx906" or "RX 6700 XT"; by default it is this machine's GPUs. The
     rest are the options of `gpukeel check`. Each of answer["verdicts"] has "runs": "yes", "partly", "no" or "unknown".
     """
-    if isinstance(gpu, Gpu):
-        machine, gpu = gpu.machine, str(gpu.index)
+    chosen = [] if gpu is None else [gpu] if isinstance(gpu, (Gpu, str)) else list(gpu)
+    machine = next((one.machine for one in chosen if isinstance(one, Gpu)), machine)
+    gpus = None if gpu is None else [str(one.index) if isinstance(one, Gpu) else one for one in chosen]
     options = CheckOptions(
         ctypes.sizeof(CheckOptions),
-        _listed(gpu),
+        _listed(gpus),
         _listed(require),
         pid=pid,
         no_hostcall=no_hostcall,

@@ -5,10 +5,12 @@ from __future__ import annotations
 import collections
 import contextvars
 import functools
+import inspect
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from ctypes import byref, c_uint64
-from typing import Any, Callable, NamedTuple, TypeVar, cast, overload
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Callable, Protocol, TypeVar, overload
 
 from . import _frameworks
 from ._gpu import Gpu
@@ -16,13 +18,28 @@ from ._library import Error, Handle, c, c_string, checked, document
 from ._machine import Machine, default_machine
 from ._tables import Rows, amount, as_html, as_text, printable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from typing_extensions import ParamSpec
+
+    Arguments = ParamSpec("Arguments")
+    Result = TypeVar("Result", covariant=True)
+
+    class Measured(Protocol[Arguments, Result]):
+        """A decorated function."""
+
+        measurements: collections.deque[Measurement]
+
+        def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result: ...
+        def __get__(self, instance: object, owner: type | None = None) -> Measured[..., Result]: ...
+
+
 KEPT = 1000
 
 _innermost: contextvars.ContextVar[Measurement | None] = contextvars.ContextVar("gpukeel", default=None)
 
 
-class Energy(NamedTuple):
+@dataclass(frozen=True)
+class Energy:
     """What one GPU took, with bounds for the sampling. If that is unknown the figures are None, and a note says why."""
 
     gpu: Gpu
@@ -72,7 +89,7 @@ class Measurement:
 
     def start(self) -> Measurement:
         """Opens it, where `with` does not fit. A machine's first window takes up to 0.5 s to learn the sensors."""
-        if not self._started.acquire(blocking=False):
+        if self._ended or not self._started.acquire(blocking=False):
             raise RuntimeError("a measurement is used once; call measure() again")
         named = [gpu.machine for gpu in self._wanted or () if isinstance(gpu, Gpu)]
         machine = self._machine or (named[0] if named else default_machine())
@@ -82,11 +99,13 @@ class Measurement:
         meter = machine._meter()
         self._wait()
         self._window = _Window(meter, self.name)
+        with machine._lock:
+            machine._measurements.add(self)
         return self
 
     def stop(self) -> Measurement:
         """Ends it. A second call does nothing, nor does one in a forked child."""
-        if not self._started.locked():
+        if not self._started.locked() and not self._ended:
             raise RuntimeError("the measurement has not been started")
         window = self._window
         if self._ended or window is None or window.meter.is_inherited:
@@ -102,21 +121,30 @@ class Measurement:
 
     def __enter__(self) -> Measurement:
         self.start()
-        self._outer = _innermost.get()
-        if self._outer is not None:
-            self._outer.children.append(self)
+        # A task or a generator may outlive the window that it began in.
+        outer = _innermost.get()
+        if outer is not None and not outer._ended:
+            self._outer = outer
+            outer.children.append(self)
         _innermost.set(self)
         return self
 
     def __exit__(self, *error: object) -> None:
-        _innermost.set(self._outer)
+        if _innermost.get() is self:
+            _innermost.set(self._outer)
         self._outer = None
         self.stop()
 
-    def __call__(self, function: Function) -> Function:
-        """As a decorator, it measures each call in a window of its own. The function gets `measurements`, the latest 1,000."""
-        import inspect
+    async def __aenter__(self) -> Measurement:
+        return self.__enter__()
 
+    async def __aexit__(self, *error: object) -> None:
+        self.__exit__(*error)
+
+    def __call__(self, function: Callable[Arguments, Result]) -> Measured[Arguments, Result]:
+        """As a decorator, it measures each call in a window of its own. The function gets `measurements`, the latest 1,000."""
+        if isinstance(function, type):
+            raise TypeError("it measures calls of a function; put it on a method of the class")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError(
                 "a generator runs after its call has ended; use `with measure():` around its loop"
@@ -135,11 +163,13 @@ class Measurement:
 
         async def wait_for(*arguments: Any, **named: Any) -> Any:
             with another():
-                return await function(*arguments, **named)
+                awaitable: Any = function(*arguments, **named)
+                return await awaitable
 
         wrapper: Any = functools.wraps(function)(wait_for if inspect.iscoroutinefunction(function) else call)
         wrapper.measurements = made
-        return cast(Function, wrapper)
+        measured: Measured[Arguments, Result] = wrapper
+        return measured
 
     @property
     def gpus(self) -> list[Energy]:
@@ -155,8 +185,18 @@ class Measurement:
                 return one
         raise KeyError(f"{gpu!r} was not measured")
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Energy]:
         return iter(self.gpus)
+
+    def __contains__(self, gpu: object) -> bool:
+        return gpu in self._gpus
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._ended:
+            raise TypeError("only a measurement that has ended can be pickled or copied")
+        ended = collections.deque((child for child in list(self.children) if child._ended), KEPT)
+        state = {"_settled": self._report(), "_gpus": self._gpus, "_ended": True, "children": ended}
+        return Measurement, (self.name, None, None, bool, None), state
 
     @property
     def seconds(self) -> float:
@@ -223,6 +263,11 @@ class Measurement:
             as_html([["Notes"], *([note] for note in self.notes)]) if self.notes else ""
         )
 
+    def _settle(self) -> None:
+        """Lets go of the sampler, if it has ended."""
+        if self._ended:
+            self._report()
+
     def _is_foreign(self) -> bool:
         window = self._window
         return window is not None and window.meter.is_inherited
@@ -248,7 +293,7 @@ class Measurement:
 
     def _energies(self, report: dict[str, Any]) -> list[Energy]:
         return [
-            Energy(gpu, *(one[key] for key in Energy._fields[1:]))
+            Energy(gpu, *(one[field.name] for field in fields(Energy)[1:]))
             for gpu, one in zip(self._gpus, self._entries(report))
         ]
 
@@ -290,13 +335,13 @@ class Measurement:
 
 
 @overload
-def measure(name: Function, /) -> Function: ...
+def measure(name: Callable[Arguments, Result], /) -> Measured[Arguments, Result]: ...
 @overload
 def measure(
     name: str = "",
     *,
     gpus: Iterable[int | str | Gpu] | int | str | Gpu | None = None,
-    sync: str | Callable[[], object] | None = "torch",
+    sync: str | bool | Callable[[], object] | None = "torch",
     machine: Machine | None = None,
     on_end: Callable[[Measurement], object] | None = None,
 ) -> Measurement: ...
@@ -304,7 +349,7 @@ def measure(
     name: Any = "",
     *,
     gpus: Iterable[int | str | Gpu] | int | str | Gpu | None = None,
-    sync: str | Callable[[], object] | None = "torch",
+    sync: str | bool | Callable[[], object] | None = "torch",
     machine: Machine | None = None,
     on_end: Callable[[Measurement], object] | None = None,
 ) -> Any:

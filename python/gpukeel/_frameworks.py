@@ -69,11 +69,11 @@ def _wait_for_jax() -> None:
             array.block_until_ready()
 
 
-def waiter(sync: str | Callable[[], object] | None) -> Callable[[], object]:
+def waiter(sync: str | bool | Callable[[], object] | None) -> Callable[[], object]:
     if not sync:
         return lambda: None
     if callable(sync):
         return sync
-    if sync not in ("torch", "jax"):
+    if sync not in ("torch", "jax", True):
         raise ValueError(f'sync is "torch", "jax", a function or None, not {sync!r}')
-    return _wait_for_torch if sync == "torch" else _wait_for_jax
+    return _wait_for_jax if sync == "jax" else _wait_for_torch

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from ctypes import byref, c_char_p, c_double, c_size_t, c_uint32
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from ._library import c, checked, text
-from ._tables import Rows, amount, as_html, printable
+from ._tables import Rows, as_html, printable
 
 if TYPE_CHECKING:
     from ._machine import Machine
+    from ._reading import Reading
 
 METRICS = {
     text(name): number
@@ -29,25 +30,6 @@ NOTES = (
 
 # It has no declared arguments, which would cost more than the read does.
 _read = c.gpukeel_read
-
-
-class Reading(NamedTuple):
-    """A value with its unit and source, or None with the reason. It is true if there is a value, even 0."""
-
-    value: float | None
-    unit: str
-    source: str | None = None
-    why: str | None = None
-    """A name such as "asleep" or "unsupported"."""
-    message: str | None = None
-    """The same in a sentence."""
-    notes: tuple[str, ...] = ()
-
-    def __bool__(self) -> bool:
-        return self.value is not None
-
-    def __str__(self) -> str:
-        return str(self.why) if self.value is None else amount(self.value, self.unit)
 
 
 class _Metric:
@@ -134,6 +116,8 @@ class Gpu:
 
     def read(self, metric: str) -> Reading:
         """The metric of that name, with its unit and source or the reason why there is none."""
+        from ._reading import Reading
+
         if metric not in METRICS:
             raise ValueError(f"there is no metric {metric!r}; there are {', '.join(METRICS)}")
         value, source, notes, number = c_double(), c_char_p(), c_uint32(), METRICS[metric]

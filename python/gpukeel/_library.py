@@ -137,5 +137,7 @@ class Handle:
         return self._process != self._getpid()
 
     def __del__(self) -> None:
+        # In a cycle, what refers to this may be finalised after it, and then passes a harmless null.
+        pointer, self._as_parameter_ = self._as_parameter_, type(self._as_parameter_)()
         if not self.is_inherited:
-            self._close(self._as_parameter_)
+            self._close(pointer)

@@ -78,8 +78,12 @@ class Machine:
         return document(c.gpukeel_map_json, self._handle())
 
     def close(self) -> None:
-        """Closes its files, and ends its sampler once no measurement needs it. Later use opens them again."""
-        self._opened = self._sampler = None
+        """Closes its files, and ends its sampler unless a measurement is open. Later use opens them again."""
+        with self._lock:
+            self._opened = self._sampler = None
+            measurements = list(self._measurements)
+        for one in measurements:
+            one._settle()
 
     def __enter__(self) -> Machine:
         return self
@@ -118,6 +122,7 @@ class Machine:
 
     def _forget(self) -> None:
         self._lock = threading.RLock()
+        self._measurements: weakref.WeakSet[Any] = weakref.WeakSet()
         self.close()
 
     def _handle(self) -> Handle:

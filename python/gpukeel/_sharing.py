@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import operator
 from ctypes import byref, c_int, c_int32, c_size_t, c_void_p
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from ._library import RUNTIMES, WITHDRAWN, Error, Handle, c, checked
 
@@ -14,7 +15,8 @@ TOKEN_BYTES = 32
 Self = TypeVar("Self", bound="_Share")
 
 
-class Memory(NamedTuple):
+@dataclass(frozen=True)
+class Memory:
     """Some bytes, and the allocation or mapping that they lie in."""
 
     kind: str

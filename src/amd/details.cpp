@@ -172,6 +172,14 @@ Details read_details(host::Host& host, gpu::Visit& visit, const Kfd& kfd, const 
                     first ? kfd.nodes.at(*first).properties["capability"] : std::nullopt);
   }
   describe_nodes(details, host, kfd, gpu);
+  // "0: 500Mhz *". Some chips put a line "S:" for deep sleep before it.
+  const auto lowest_level = [&](std::string_view name) {
+    const std::string levels = word(name).value_or("");
+    const std::string_view level = value_of(levels, "0", ':').value_or("");
+    return times(parse_unsigned(level.substr(0, level.find_first_of("Mm"))), 1'000'000);
+  };
+  details.min_clock_hz = lowest_level("pp_dpm_sclk");
+  details.min_memory_clock_hz = lowest_level("pp_dpm_mclk");
   details.memory_vendor = word("mem_info_vram_vendor");
   details.compute_partition = word("current_compute_partition");
   details.memory_partition = word("current_memory_partition");

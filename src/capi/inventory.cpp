@@ -9,8 +9,9 @@ namespace {
 template <class Report>
 gpukeel_status inventory_document(gpukeel_machine* machine, char** json, Report report) {
   if (json != nullptr) *json = nullptr;
-  if (machine == nullptr || json == nullptr)
+  if (machine == nullptr || json == nullptr) {
     return keel::capi::refuse(GPUKEEL_BAD_ARGUMENT, "machine or json is NULL");
+  }
   return keel::capi::guarded([&] {
     return keel::capi::hand_over(report(machine->machine, explain_absence(machine->machine)), json);
   });

@@ -100,7 +100,7 @@ struct Details {
   std::optional<std::string> sramecc;  // "on", "off" or "unsupported"
   std::optional<std::string> xnack;    // "per-process" or "unsupported"
   Count wave_size, simds_per_compute_unit, waves_per_compute_unit, shader_engines, dies, asic_revision;
-  Count max_clock_hz, max_memory_clock_hz, memory_bus_bits;
+  Count min_clock_hz, max_clock_hz, min_memory_clock_hz, max_memory_clock_hz, memory_bus_bits;
   std::optional<std::string> memory_vendor, compute_partition, memory_partition, driver_version;
   std::optional<MajorMinor> cuda_version;  // The newest that the driver supports.
   std::vector<Pool> pools;

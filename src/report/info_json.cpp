@@ -24,6 +24,7 @@ void write_ecc(text::JsonWriter& json, const gpu::Ecc& ecc) {
 void write_memory(text::JsonWriter& json, const gpu::Details& details) {
   json.field("memory_vendor", details.memory_vendor);
   json.field("memory_bus_bits", details.memory_bus_bits);
+  json.field("min_memory_clock_hz", details.min_memory_clock_hz);
   json.field("max_memory_clock_hz", details.max_memory_clock_hz);
   json.field("memory_partition", details.memory_partition);
   const auto write_pool = [&](const gpu::Pool& pool) {
@@ -62,6 +63,7 @@ void write_description(text::JsonWriter& json, const machine::Machine& machine,
   json.field("waves_per_compute_unit", details.waves_per_compute_unit);
   json.field("shader_engines", details.shader_engines);
   json.field("dies", details.dies);
+  json.field("min_clock_hz", details.min_clock_hz);
   json.field("max_clock_hz", details.max_clock_hz);
   json.field("compute_partition", details.compute_partition);
   write_memory(json, details);

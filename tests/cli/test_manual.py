@@ -31,6 +31,7 @@ def test_each_page_is_sound_and_has_each_option(tmp_path):
 
 
 def in_bash(script, line, folder):
+    line = line.replace("=", " = ")
     words = " ".join(f"'{word}'" for word in line.split(" "))
     ask = (
         f'source "$0"; COMP_WORDS=({words}); COMP_CWORD={line.count(" ")}; _gpukeel; echo "${{COMPREPLY[*]}}"'
@@ -43,7 +44,7 @@ def in_fish(script, line, folder):
         [program("fish"), "--no-config", "-c", f"source {script}; complete -C '{line}'"],
         cwd=folder,
         text=True,
-        env={"HOME": script.parent},
+        env={"HOME": script.parent, "PATH": "/usr/bin"},
     )
     return [one.split("\t")[0] for one in said.splitlines()]
 
@@ -55,7 +56,7 @@ def in_zsh(script, line, folder):
         zpty -w shell 'autoload compinit; compinit -u -D; source {script}; show() {{ print -r "<<$BUFFER>""${{:->}}"; exit }}; zle -N show; bindkey "^T" show; print RE""ADY'
         zpty -r shell said '*READY*'; zpty -w -n shell $'{line}\\t\\x14'; zpty -r shell said '*<<*>>*'; print -r -- $said"""
     said = subprocess.check_output([program("zsh"), "-f", "-c", ask], cwd=folder, text=True, timeout=30)
-    return re.findall(r"<<(.*)>>", said)[-1].split()[-1:]
+    return re.findall(r"<<(.*)>>", said)[-1].rstrip("=").split()[-1:]
 
 
 @pytest.mark.parametrize(("shell", "complete"), [("bash", in_bash), ("zsh", in_zsh), ("fish", in_fish)])
@@ -72,5 +73,8 @@ def test_completion(tmp_path, shell, complete):
         "gpukeel check --atomics y": "yes",
         "gpukeel metric fan_s": "fan_speed",
         "gpukeel list --root rep": "report.txt",
+        "gpukeel --root x sup": "support",
+        "gpukeel measure -- whoam": "whoami",
     }.items():
-        assert complete(script, line, folder) == [word], line
+        assert set(complete(script, line, folder)) == {word}, line
+    assert complete(script, "gpukeel list --root=rep", folder)[0].removeprefix("--root=") == "report.txt"

@@ -143,6 +143,13 @@ def test_the_wheel(packages, outside, tmp_path):
     assert_wheel_works(outside, tmp_path, wheel)
 
 
+def test_the_wheel_in_a_plain_folder(packages, outside, tmp_path):
+    outside(sys.executable, "-m", "pip", "install", "--no-index", "--target", "site", packages("*.whl"))
+    assert_command_works(
+        outside, tmp_path / "site", "env", "PYTHONPATH=site", sys.executable, "-m", "gpukeel"
+    )
+
+
 def test_the_tarball_from_a_home_folder(packages, outside, tmp_path):
     outside("tar", "xf", packages("*-linux-*.tar.gz"))
     prefix = next(tmp_path.glob("gpukeel-*")).rename(tmp_path / "my-tools")

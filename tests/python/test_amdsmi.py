@@ -106,6 +106,7 @@ def test_values_have_amds_units(amdsmi, start):
         "gfx_voltage": 850,
         "soc_voltage": "N/A",
         "mem_voltage": "N/A",
+        "asleep": False,
         "power_limit": cap,
     }
     assert (
@@ -120,7 +121,7 @@ def test_values_have_amds_units(amdsmi, start):
     )
     assert amdsmi.amdsmi_get_gpu_activity(second)["gfx_activity"] == 93
     clock = amdsmi.amdsmi_get_clock_info(second, amdsmi.AmdSmiClkType.GFX)
-    assert clock["clk"] == clock["cur_clk"] == 1400 < clock["max_clk"]
+    assert 100 < clock["min_clk"] < clock["clk"] == clock["cur_clk"] == 1400 < clock["max_clk"]
     assert amdsmi.amdsmi_get_gpu_vram_usage(second)["vram_used"] == 3072
     assert amdsmi.amdsmi_get_gpu_memory_usage(second, amdsmi.AmdSmiMemoryType.VRAM) == 3 << 30
     metrics = amdsmi.amdsmi_get_gpu_metrics_info(second)
@@ -223,8 +224,24 @@ def test_a_sleeping_gpu_is_left_asleep(amdsmi, start, emulated):
     root = emulated(1, "rx7900xt")
     write(device_folder(root, 0), {"power/runtime_status": "suspended"})
     (handle,) = start(root=root)[1]
-    assert amdsmi.amdsmi_get_power_info(handle)["socket_power"] == "N/A"
+    assert amdsmi.amdsmi_get_power_info(handle).items() >= {"socket_power": 0, "asleep": True}.items()
+    assert amdsmi.amdsmi_get_gpu_vram_usage(handle)["vram_total"] > 20_000
     assert amdsmi.amdsmi_get_energy_count(handle)["source"] == "asleep"
+
+
+def test_energy_says_when_it_is_estimated(amdsmi, start):
+    root, (handle, _) = start()
+    amdsmi.amdsmi_get_energy_count(handle)
+    time.sleep(0.3)
+    before = amdsmi.amdsmi_get_energy_count(handle)
+    for path in [
+        device_folder(root, 0) / "gpu_metrics",
+        *device_folder(root, 0).glob("hwmon/*/power1_average"),
+    ]:
+        path.write_bytes(b"")
+    time.sleep(0.5)
+    after = amdsmi.amdsmi_get_energy_count(handle)
+    assert after["source"] == "estimated" and after["uncertainty"] > before["uncertainty"] + 17e6
 
 
 WORKERS = """
@@ -249,7 +266,15 @@ if __name__ == "__main__":
 def test_a_program_and_its_workers_run_on_it_and_others_do_not(emulated, tmp_path, form):
     write(tmp_path, {"job.py": WORKERS, "site/amdsmi.py": "raise SystemExit('the real one')"})
     options = {"folders": [tmp_path / "site"], "cwd": tmp_path, "GPUKEEL_ROOT": emulated(2)}
-    done = python("-O", "-m", "gpukeel.amdsmi", *form, "-m", "--help", status=7, **options)
+    done = python(
+        *(["-Om"] if "-m" in form else ["-O", "-m"]),
+        "gpukeel.amdsmi",
+        *form,
+        "-m",
+        "--help",
+        status=7,
+        **options,
+    )
     assert done.stdout == "['-m', '--help'] 1 (34, True)\n" + "[(34, True), (35, True)]\n" * 2
     assert "the real one" in python("-c", "import gpukeel.amdsmi, amdsmi", status=1, **options).stderr
     assert "usage" in python("-m", "gpukeel.amdsmi", status=2).stderr
@@ -292,6 +317,9 @@ stop = lambda: (tracker.stop(), tracker.final_emissions_data.gpu_energy * 3.6e6)
 WORK = """
 import json, struct, sys, time
 true = 0
+with open(sys.argv[1].replace("gpu_metrics", "power/runtime_status"), "r+") as state:
+    state.write("active\\n   ")
+time.sleep(0.5)
 for watts in (250, 90, 180, 1):
     with open(sys.argv[1], "r+b") as table:
         table.seek(22), table.write(struct.pack("<H", watts))
@@ -302,8 +330,9 @@ print(json.dumps([stop(), true]))
 """
 
 
+@pytest.mark.parametrize("state", ["active", "suspended"])
 @pytest.mark.parametrize("meter", METERS)
-def test_released_meters_get_the_energy_of_a_frozen_counter(emulated, tmp_path, meter):
+def test_released_meters_get_the_energy_of_a_frozen_counter(emulated, tmp_path, meter, state):
     if not (PYPI / "peers" / meter).exists():
         missing(f"{meter} (pip)")
     root = emulated()
@@ -312,9 +341,9 @@ def test_released_meters_get_the_energy_of_a_frozen_counter(emulated, tmp_path, 
         device_folder(root, 0),
         {"gpu_metrics": table("1.3", average_socket_power=1, energy_accumulator=MI100_STALL)},
     )
-    write(tmp_path, {"job.py": METERS[meter] + WORK})
-    arguments = ["-m", "gpukeel.amdsmi", "job.py", device_folder(root, 0) / "gpu_metrics"]
+    write(device_folder(root, 0), {"power/runtime_status": state})
+    arguments = ["-m", "gpukeel.amdsmi", "-c", METERS[meter] + WORK, device_folder(root, 0) / "gpu_metrics"]
     done = python(*arguments, folders=[PYPI / "peers"], cwd=tmp_path, GPUKEEL_ROOT=root, HOME=tmp_path)
     measured, true = json.loads(done.stdout.splitlines()[-1])
-    print(meter, measured, true)
-    assert measured == pytest.approx(true, rel=0.03)
+    # Zeus trusts no counter of a GPU that drew nothing at its start, and polls the power by itself.
+    assert measured == pytest.approx(true, rel=0.5 if (meter, state) == ("zeus", "suspended") else 0.03)

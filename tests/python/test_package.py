@@ -1,8 +1,11 @@
 """The Python package."""
 
 import asyncio
+import contextvars
+import copy
 import ctypes
 import json
+import os
 import pickle
 import re
 import sys
@@ -328,6 +331,61 @@ if __name__ == "__main__":
     assert (done.stdout, done.stderr) == ("[(34, 34.0), (35, 35.0)]\n" * 2 + "69\n", "")
 
 
+def test_a_window_in_a_garbage_cycle_outlives_its_sampler(root):
+    text = """
+        import gc, gpukeel
+        for _ in range(3):
+            cycle = [gpukeel.Machine()]
+            cycle += [gpukeel.measure(machine=cycle[0]).start(), cycle]
+            del cycle
+            gc.collect()
+    """
+    script(text, MALLOC_PERTURB_=165)
+
+
+def test_an_ended_window_can_be_sent_and_does_not_keep_the_sampler(gpukeel, root):
+    threads = len(os.listdir("/proc/self/task"))
+    with gpukeel.measure("outer") as outer:
+        with gpukeel.measure("inner", gpus=1), pytest.raises(TypeError, match="has ended"):
+            pickle.dumps(outer)
+        late = contextvars.copy_context()
+    late.run(gpukeel.measure(lambda: None))
+    gpukeel.default_machine().close()
+    assert len(os.listdir("/proc/self/task")) <= threads
+    for other in (pickle.loads(pickle.dumps(outer)), copy.deepcopy(outer)):
+        assert other.to_dict() == outer.to_dict() and [child.name for child in other.children] == ["inner"]
+        assert outer.gpus[0].gpu in other and outer.gpus[0].gpu not in other.children[0]
+
+
+def test_a_users_code_passes_a_type_checker(tmp_path):
+    pytest.importorskip("mypy")
+    code = """
+import gpukeel
+@gpukeel.measure("step")
+def step(size: int) -> str:
+    return "x" * size
+class Model:
+    @gpukeel.measure
+    def fit(self, size: int) -> int:
+        return size
+joules: "float | None" = step.measurements[-1].gpus[Model().fit(len(step(1)))].gpu.power
+step("wrong")
+gpukeel.Machine().gpus[0].power + 1
+"""
+    write(tmp_path, {"user.py": code})
+    said = python(
+        "-m",
+        "mypy",
+        "--strict",
+        "--cache-dir",
+        PROJECT / "build/mypy-user",
+        "user.py",
+        status=1,
+        cwd=tmp_path,
+    ).stdout
+    assert re.findall(r"^(\S+): error", said, re.M) == ["user.py:11", "user.py:12"], said
+
+
 def test_a_snapshot(gpukeel, root, tmp_path):
     run("snapshot", "--root", root, "-o", tmp_path / "s.tar.gz")
     with gpukeel.Machine(tmp_path / "s.tar.gz") as machine:
@@ -341,7 +399,7 @@ def test_sharing():
         hip, pointer = ctypes.CDLL("{sharing.hip_stand_in()}"), ctypes.c_void_p()
         hip.hipMalloc(ctypes.byref(pointer), ctypes.c_size_t(4096))
         about = dict(data=(pointer.value + 16, False), shape=(2, 3), typestr="<f4")
-        print(gpukeel.classify(pointer)[:2], gpukeel.classify(id(hip)).kind)
+        print(gpukeel.classify(pointer).kind, gpukeel.classify(id(hip)).kind)
         peer = '''
         import ctypes, gpukeel, sys
         ctypes.CDLL(sys.argv[1])
@@ -360,4 +418,4 @@ def test_sharing():
             except gpukeel.Error as error:
                 print(error.status)
     """
-    assert script(text) == "('plain', 0) unknown\n(24,) True\nb'hello' False\nwithdrawn\nnot_shareable\n"
+    assert script(text) == "plain unknown\n(24,) True\nb'hello' False\nwithdrawn\nnot_shareable\n"

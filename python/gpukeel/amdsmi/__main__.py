@@ -15,7 +15,13 @@ def interpreter_options() -> list[str]:
         or os.fsdecode(Path("/proc/self/cmdline").read_bytes()).split("\0")[:-1]
     )
     own = words[1 : len(words) - len(sys.argv) + 1]
-    return own[:-2] if own[-2:-1] == ["-m"] else []
+    # They end in "-m gpukeel.amdsmi", which may be joined to others, as in -um.
+    own = (
+        [*own[:-2], own[-2][:-1]]
+        if own[-1] == __package__
+        else [*own[:-1], own[-1].partition("m" + __package__)[0]]
+    )
+    return [word for word in own if word != "-"] if own[0].startswith("-") else []
 
 
 def main() -> int:

@@ -29,6 +29,8 @@ class Count(NamedTuple):
     source: str
     #: When the counting began, in seconds since 1970.
     since: float
+    #: Between the bounds of all that has been counted since then.
+    uncertainty: int
 
 
 class Counter:
@@ -40,7 +42,7 @@ class Counter:
         os.register_at_fork(after_in_child=self._start_afresh)
 
     def _start_afresh(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A signal handler may ask too.
         self._window: _Window | None = None
 
     def read(self) -> Count:
@@ -55,8 +57,11 @@ class Counter:
             )
             # The latest stretch is an estimate, which a later sample may lower.
             self._last = max(self._last, self._base + (0 if status else round(out.joules * 1e6)))
+            if status:
+                return Count(self._last, text(c.gpukeel_status_name(status)), self._since, 0)
             return Count(
                 self._last,
-                text(c.gpukeel_status_name(status)) if status else str(METHODS[out.method]),
+                str(METHODS[out.method]),
                 self._since,
+                round((out.joules_high - out.joules_low) * 1e6),
             )

@@ -15,7 +15,11 @@ from ._counter import Counter
 from .amdsmi_exception import AmdSmiLibraryException, AmdSmiParameterException
 
 NOT_AVAILABLE = "N/A"
+# A GPU that Linux has suspended is not asked, but is switched off and has had its memory moved out. Zeus and
+# CodeCarbon give a GPU up for good if these are absent at their start.
+_ZERO_IN_SLEEP = {"power", "power_average", "busy", "busy_memory", "memory_used", "clock_gfx", "clock_memory"}
 _STATUSES = {
+    "asleep": status.AMDSMI_STATUS_NO_DATA,
     "permission_denied": status.AMDSMI_STATUS_NO_PERM,
     "in_reset": status.AMDSMI_STATUS_BUSY,
     "timed_out": status.AMDSMI_STATUS_TIMEOUT,
@@ -55,18 +59,33 @@ class Processor:
 
     def whole(self, metric: str, scale: float = 1) -> int | str:
         """As AMD's module gives a field of a dict."""
-        value = getattr(self.gpu, metric)
+        value = self._value(metric)
         return NOT_AVAILABLE if value is None else round(value * scale)
 
     def required(self, metric: str, scale: float = 1) -> int:
         """As it gives a value that has a call of its own."""
-        reading = self.gpu.read(metric)
-        if reading.value is None:
+        value = self._value(metric)
+        if value is None:
+            reading = self.gpu.read(metric)
             raise AmdSmiLibraryException(
                 _STATUSES.get(str(reading.why), status.AMDSMI_STATUS_NOT_SUPPORTED),
                 f"no {metric}: {reading.message}",
             )
-        return round(reading.value * scale)
+        return round(value * scale)
+
+    def _value(self, metric: str) -> float | None:
+        value: float | None = getattr(self.gpu, metric)
+        if (
+            value is not None
+            or metric not in (*_ZERO_IN_SLEEP, "memory_total")
+            or self.gpu.why(metric) != "asleep"
+        ):
+            return value
+        return (
+            0
+            if metric in _ZERO_IN_SLEEP
+            else sum(pool["bytes"] or 0 for pool in self.info["pools"] if pool["segment"] == "global") or None
+        )
 
 
 def not_supported(cause: str) -> AmdSmiLibraryException:

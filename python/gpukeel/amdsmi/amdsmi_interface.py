@@ -186,6 +186,7 @@ def amdsmi_get_power_info(processor_handle: _Handle, sensor_ind: int = 0) -> _Fi
         **_power(processor),
         **{key: processor.whole(metric, 1000) for key, metric in voltages.items()},
         "power_limit": processor.whole("power_cap"),
+        "asleep": processor.gpu.why("power") == "asleep",
     }
 
 
@@ -204,18 +205,23 @@ def amdsmi_get_power_cap_info(processor_handle: _Handle, sensor_ind: int = 0) ->
 
 def amdsmi_get_energy_count(processor_handle: _Handle) -> _Fields:
     processor = session[processor_handle]
-    count, source, since = processor.counter.read() if processor.is_first else (0, "other_die", 0.0)
+    count, source, since, uncertainty = (
+        processor.counter.read() if processor.is_first else (0, "other_die", 0.0, 0)
+    )
     if source == "other_die":
         count, source = 0, "counted_elsewhere"
     elif source not in ("counter", "power", "mixed", "asleep"):
         processor.required("power")  # Raises with the reason, unless it has only just come back.
     is_integrated = source in ("power", "mixed")
+    if is_integrated and (why := processor.gpu.why("power")):
+        source = "asleep" if why == "asleep" else "estimated"
     return {
         "energy_accumulator": count,
         "power": count,
         "counter_resolution": 1.0,
         "timestamp": time.clock_gettime_ns(time.CLOCK_BOOTTIME),
         "source": source,
+        "uncertainty": uncertainty,
         "integrated": is_integrated,
         "integrated_since": since if is_integrated else None,
     }
@@ -252,13 +258,17 @@ def amdsmi_get_clock_info(processor_handle: _Handle, clock_type: AmdSmiClkType) 
         _member(clock_type, kinds),
     )
     now = processor.whole(f"clock_{clock}", _MEGAHERTZ)
-    top = processor.info.get({"gfx": "max_clock_hz", "memory": "max_memory_clock_hz"}.get(clock, ""))
-    unknown = dict.fromkeys(("min_clk", "clk_locked", "clk_deep_sleep", "sleep_clk"), NOT_AVAILABLE)
+    suffix = {"gfx": "clock_hz", "memory": "memory_clock_hz"}.get(clock)
+    info = processor.gpu.info() if processor.info["asleep"] else processor.info
+    ends = {end: info.get(f"{end}_{suffix}") for end in ("min", "max")}
     return {
         "clk": now,
         "cur_clk": now,
-        "max_clk": round(top * _MEGAHERTZ) if top else NOT_AVAILABLE,
-        **unknown,
+        **{
+            f"{end}_clk": NOT_AVAILABLE if hertz is None else round(hertz * _MEGAHERTZ)
+            for end, hertz in ends.items()
+        },
+        **dict.fromkeys(("clk_locked", "clk_deep_sleep", "sleep_clk"), NOT_AVAILABLE),
     }
 
 

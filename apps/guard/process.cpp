@@ -30,9 +30,10 @@ void Process::remove(const Image& image) {
 }
 
 bool Process::is_vmm_for_hip(const Image& hip, Address pointer) const {
+  // HIP may have ROCr inside, and show its functions.
   for (int place = 0; place < most_runtimes; ++place) {
     const auto verdict =
-        roles[place] == Role::rocr ? share::rocr_verdict(runtimes[place], pointer) : share::Mapped::perhaps;
+        roles[place] != Role::none ? share::rocr_verdict(runtimes[place], pointer) : share::Mapped::perhaps;
     if (verdict != share::Mapped::perhaps) return verdict == share::Mapped::yes;
   }
   struct Probe {

@@ -97,7 +97,7 @@ def test_symbols_beside_code_with_the_old_hash_table_and_another_file_name(start
     flags = "-Wl,-z,noseparate-code,--hash-style=sysv,-soname,libamdhip64.so.7"
     tool("cc", "-shared", "-fPIC", flags, *sources, "-o", tmp_path / "renamed.so")
     owner = start(tmp_path / "renamed.so", GUARD)
-    assert [owner.get_handle(pointer)[0] for pointer in (owner.allocate(), owner.vmm())] == [0, 1]
+    assert [owner.get_handle(pointer)[0] for pointer in (owner.vmm(), owner.allocate())] == [1, 0]
     assert not re.search(r"rwxp.*renamed", Path(f"/proc/{owner.process.pid}/maps").read_text())
 
 

@@ -330,8 +330,10 @@ print(json.dumps([stop(), true]))
 """
 
 
-@pytest.mark.parametrize("state", ["active", "suspended"])
-@pytest.mark.parametrize("meter", METERS)
+# Zeus takes no counter from a GPU that sleeps at its start: see docs/amdsmi.md.
+@pytest.mark.parametrize(
+    ("meter", "state"), [("zeus", "active"), ("codecarbon", "active"), ("codecarbon", "suspended")]
+)
 def test_released_meters_get_the_energy_of_a_frozen_counter(emulated, tmp_path, meter, state):
     if not (PYPI / "peers" / meter).exists():
         missing(f"{meter} (pip)")
@@ -345,5 +347,4 @@ def test_released_meters_get_the_energy_of_a_frozen_counter(emulated, tmp_path, 
     arguments = ["-m", "gpukeel.amdsmi", "-c", METERS[meter] + WORK, device_folder(root, 0) / "gpu_metrics"]
     done = python(*arguments, folders=[PYPI / "peers"], cwd=tmp_path, GPUKEEL_ROOT=root, HOME=tmp_path)
     measured, true = json.loads(done.stdout.splitlines()[-1])
-    # Zeus trusts no counter of a GPU that drew nothing at its start, and polls the power by itself.
-    assert measured == pytest.approx(true, rel=0.5 if (meter, state) == ("zeus", "suspended") else 0.03)
+    assert measured == pytest.approx(true, rel=0.03)

@@ -1,9 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(gpukeel_cli ${sources})
-set_source_files_properties(cli/arguments.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(cli/arguments.cpp cli/http_server.cpp cli/top_terminal.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(gpukeel_cli PROPERTIES OUTPUT_NAME gpukeel UNITY_BUILD ON)
 target_include_directories(gpukeel_cli PRIVATE .)
-target_link_libraries(gpukeel_cli PRIVATE gpukeel_core "${GPUKEEL_ZLIB_STATIC}")
+target_link_libraries(gpukeel_cli PRIVATE gpukeel_core "${GPUKEEL_ZLIB_STATIC}" "${GPUKEEL_NCURSES}" "${GPUKEEL_TINFO}")
 # One file to copy, and a quicker start. A static libgcc would raise the oldest glibc above 2.34.
 if(NOT GPUKEEL_SANITIZE)
   target_link_options(gpukeel_cli PRIVATE -static-libstdc++)

@@ -28,8 +28,9 @@ OLDEST_GLIBC = 34
 # 1980, before which a zip file has no dates, so that two builds of one source are alike.
 TIME = int(os.environ.get("SOURCE_DATE_EPOCH", 315532800))
 
-# What is linked in, and where Debian keeps its licence.
+# What is linked in, and where Debian keeps its licence. Boost's asks for no notice beside compiled code.
 LINKED = {
+    "ncurses": "libncurses-dev",
     "CLI11": "libcli11-dev",
     "expected": "libexpected-dev",
     "fmt": "libfmt-dev",

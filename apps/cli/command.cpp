@@ -15,9 +15,10 @@ namespace keel::cli {
 
 const std::vector<Command>& all_commands() {
   static const std::vector commands{
-      list_command(),     doctor_command(), info_command(),  metric_command(),     ps_command(),
-      pcie_command(),     map_command(),    check_command(), support_command(),    measure_command(),
-      snapshot_command(), patch_command(),  guard_command(), completion_command(), manual_command()};
+      list_command(),       doctor_command(),  info_command(),     metric_command(), ps_command(),
+      top_command(),        serve_command(),   pcie_command(),     map_command(),    check_command(),
+      support_command(),    measure_command(), snapshot_command(), patch_command(),  guard_command(),
+      completion_command(), manual_command()};
   return commands;
 }
 
@@ -98,7 +99,11 @@ Result<ChosenGpus> Invocation::open_gpus() {
   const auto host = open_host();
   KEEL_TRY(host);
   const machine::Machine& machine = open_machine(*host, *limit);
-  if (!has("--gpu")) return ChosenGpus{machine, machine.all()};
+  return chosen_gpus(machine).map([&](const machine::Selection& gpus) { return ChosenGpus{machine, gpus}; });
+}
+
+Result<machine::Selection> Invocation::chosen_gpus(const machine::Machine& machine) const {
+  if (!has("--gpu")) return machine.all();
   machine::Selection chosen;
   for (const std::string& name : items("--gpu")) {
     const auto index = find_gpu(machine, name);
@@ -106,7 +111,7 @@ Result<ChosenGpus> Invocation::open_gpus() {
     if (std::ranges::count(chosen, *index) == 0) chosen.push_back(*index);
   }
   std::ranges::sort(chosen);
-  return ChosenGpus{machine, chosen};
+  return chosen;
 }
 
 Result<std::chrono::nanoseconds> parse_duration(const std::string& text, const std::string& what) {

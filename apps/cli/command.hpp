@@ -50,6 +50,8 @@ Command list_command();
 Command info_command();
 Command metric_command();
 Command ps_command();
+Command top_command();
+Command serve_command();
 Command pcie_command();
 Command support_command();
 Command snapshot_command();
@@ -103,7 +105,9 @@ class Invocation {
   const machine::Machine& open_machine(std::shared_ptr<host::Host> host, Deadline deadline) {
     return machine_.emplace(std::move(host), deadline);
   }
-  // That machine, and the GPUs that --gpu names, else all.
+  // The GPUs that --gpu names, else all.
+  Result<machine::Selection> chosen_gpus(const machine::Machine& machine) const;
+  // That machine, and those GPUs.
   Result<ChosenGpus> open_gpus();
 
  private:

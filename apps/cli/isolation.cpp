@@ -45,10 +45,7 @@ void close_everything() {
   for (int descriptor = 0; descriptor < 1024; ++descriptor) ::close(descriptor);
 }
 
-void leave_on_signal(int signal) {
-  close_everything();
-  ::_exit(128 + signal);
-}
+void leave_on_signal(int signal) { leave_now(128 + signal); }
 
 [[noreturn]] void be_the_child(const std::function<int()>& work, int report, pid_t parent) {
   // The default action would leave the descriptors with the stuck thread.
@@ -64,8 +61,7 @@ void leave_on_signal(int signal) {
   const std::array message{static_cast<char>(status), static_cast<char>(stuck)};
   (void)write_all(report, {message.data(), message.size()});
   if (!stuck) std::exit(status);
-  close_everything();
-  ::_exit(status);
+  leave_now(status);
 }
 
 [[noreturn]] void wait_for_the_child(pid_t child, int report) {
@@ -89,6 +85,11 @@ void leave_on_signal(int signal) {
 }
 
 }  // namespace
+
+void leave_now(int status) {
+  close_everything();
+  ::_exit(status);
+}
 
 bool was_ignored(int signal) { return ::sigismember(&ignored_at_start, signal) == 1; }
 

@@ -20,4 +20,7 @@ bool was_ignored(int signal);
 // For a process that leaves its starter behind.
 void forget_ignored_signals();
 
+// Ends the work at once, even with a thread stuck in a driver. Safe in a signal handler.
+[[noreturn]] void leave_now(int status);
+
 }  // namespace keel::cli

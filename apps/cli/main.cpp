@@ -73,6 +73,7 @@ int main(int count, char** words) {
   if (keel::cli::command_named(count, words) == "guard") {
     return keel::cli::status_of(count, words, invocation);
   }
+  const std::string_view name = keel::cli::command_named(count, words);
   keel::cli::run_isolated([&] { return keel::cli::status_of(count, words, invocation); },
-                          keel::cli::runs_a_command(count, words));
+                          keel::cli::runs_a_command(count, words) || name == "top" || name == "serve");
 }

@@ -11,12 +11,7 @@ Sample read_gpu(const machine::Machine& machine, std::size_t gpu) {
   constexpr std::array metrics{Metric::energy, Metric::power};
   std::array<Reading, metrics.size()> readings;
   machine.read(gpu, metrics, readings);
-  const auto& [energy, power] = readings;
-  Sample sample;
-  if (energy) sample.joules = energy.value();
-  if (power) sample.watts = power.value();
-  sample.why = power ? energy.why() : power.why();
-  return sample;
+  return sample_from(readings[0], readings[1]);
 }
 
 // RAPL's counter starts again after max_energy_range_uj, a few minutes to an hour.
@@ -44,6 +39,14 @@ class Rapl {
 };
 
 }  // namespace
+
+Sample sample_from(const Reading& energy, const Reading& power) {
+  Sample sample;
+  if (energy) sample.joules = energy.value();
+  if (power) sample.watts = power.value();
+  sample.why = power ? energy.why() : power.why();
+  return sample;
+}
 
 std::vector<Sensor> gpu_sensors(const machine::Machine& machine, const machine::Selection& gpus) {
   const auto first = machine.sample(gpus, std::array{Metric::power, Metric::power_cap});

@@ -21,6 +21,9 @@ struct Sensor {
   std::function<Sample()> read;  // Leaves the times to the caller, and may block.
 };
 
+// Leaves the times to the caller.
+Sample sample_from(const Reading& energy, const Reading& power);
+
 std::vector<Sensor> gpu_sensors(const machine::Machine& machine, const machine::Selection& gpus);
 
 // The CPU packages whose RAPL counter can be read. Since Linux 5.10 that takes root, unless it was granted.

@@ -19,6 +19,7 @@ from support.harness import (
     run_json,
     write,
 )
+from support.serving import Server, eventually
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,15 @@ def live(emulated, nvml):
 
     run.root, run.folders = root, folders
     return run
+
+
+def test_serve_ends_nvml_between_scrapes(live, nvml, tmp_path):
+    life, expected = tmp_path / "life", powers(live("list"))
+    with Server(env=nvml | {"FAKE_NVML_LIFE": life}, before=[*IN_ROOT, live.root]) as server:
+        for _ in range(2):
+            assert server.scrape().values("power_watts") == expected
+            eventually(lambda: life.read_text().count("+") == life.read_text().count("-"))
+    assert life.read_text().count("+") >= 2
 
 
 def powers(document):

@@ -107,6 +107,7 @@ def run_there(emulated, tmp_path):
 def shortened(line):
     """The same command, with its waits cut short and its own files."""
     line = re.sub(r"(--(?:for|cooldown|baseline)) \d+s", r"\1 10ms", line.partition("  #")[0])
+    line = re.sub(r"^gpukeel serve( --listen \S+| --once)?", "gpukeel serve --once", line)
     line = re.sub(r"--watch (\w+)(?: --count \d+)?", r"--watch 1ms --count 2", line)
     return (
         line.replace("--pid 4242", "--pid $$ --for 10ms")

@@ -1,6 +1,7 @@
 """Builds gpu_metrics tables from the layout table, and small AMD machines."""
 
 import csv
+import shutil
 import struct
 from collections import defaultdict
 
@@ -44,6 +45,21 @@ def add_device(
         (root / f"sys/bus/pci/drivers/{driver}").mkdir(parents=True, exist_ok=True)
         link(root, f"{path}/driver", f"sys/bus/pci/drivers/{driver}")
     return root / path
+
+
+def split_into_eight(root):
+    """Gives each GPU of an emulated MI300X machine seven more KFD nodes, as CPX mode does."""
+    nodes = root / "sys/class/kfd/kfd/topology/nodes"
+    for node in [node for node in sorted(nodes.iterdir()) if int((node / "gpu_id").read_text())]:
+        for part in range(1, 8):
+            copy = shutil.copytree(node, nodes / str(len(list(nodes.iterdir()))))
+            facts = {
+                key: int(value)
+                for key, value in map(str.split, (node / "properties").read_text().splitlines())
+            }
+            facts |= {key: facts[key] + part for key in ("location_id", "drm_render_minor", "unique_id")}
+            text = "\n".join(f"{key} {value}" for key, value in facts.items())
+            write(copy, {"properties": text, "gpu_id": int((node / "gpu_id").read_text()) + part})
 
 
 def device_folder(root, index):

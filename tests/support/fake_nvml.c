@@ -39,7 +39,21 @@ static nvmlReturn_t give(nvmlDevice_t device, unsigned* out, unsigned value) {
   return NVML_SUCCESS;
 }
 
+/* FAKE_NVML_LIFE names a file that gets a + for each start, and a - for each end. */
+static void note_life(char sign) {
+  FILE* log = getenv("FAKE_NVML_LIFE") ? fopen(getenv("FAKE_NVML_LIFE"), "a") : NULL;
+  if (log) {
+    (void)fputc(sign, log);
+    (void)fclose(log);
+  }
+}
+
+nvmlReturn_t nvmlShutdown(void) {
+  note_life('-');
+  return NVML_SUCCESS;
+}
 nvmlReturn_t nvmlInit_v2(void) {
+  note_life('+');
   return mode("mismatch") ? NVML_ERROR_LIB_RM_VERSION_MISMATCH : NVML_SUCCESS;
 }
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) { return give(devices, count, 2); }

@@ -52,8 +52,9 @@ std::shared_ptr<const std::string> Exporter::page(Page which, bool with_energy) 
   auto& kept = pages_[static_cast<std::size_t>(which)];
   if (kept) return kept;
   std::optional<machine::Processes> processes;
-  if (with_processes_ && which == Page::metrics)
+  if (with_processes_ && which == Page::metrics) {
     processes = find_processes(view_->machine, view_->answering());
+  }
   auto made = std::make_shared<const std::string>(
       which == Page::list ? report::view_json(*view_)
                           : report::prometheus_text(*view_, processes ? &*processes : nullptr, with_energy));

@@ -40,8 +40,9 @@ Outcome announce(const Invocation& call, const watch::Watch& watch, const HttpSe
 Outcome run_serve(Invocation& call) {
   KEEL_TRY(call.refuse_together("--once", {"--listen", "--interval"}));
   const auto file = call.value("--textfile");
-  if (call.has("--interval") && !file)
+  if (call.has("--interval") && !file) {
     return fail("--interval needs --textfile; a scrape always reads afresh");
+  }
   const auto interval = parse_duration(call.value("--interval").value_or("15"), "--interval");
   KEEL_TRY(interval);
   if (*interval < shortest_textfile_interval) return fail("--interval is 100ms at the least");

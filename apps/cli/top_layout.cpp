@@ -91,8 +91,9 @@ double graph_scale(const Model::History& history, std::size_t which, const Gauge
 void draw_heading(Canvas& canvas, const watch::View& view) {
   canvas.next_line();
   canvas.put("gpukeel top", Ink::strong);
-  if (view.machine.host()->origin() == host::Origin::example)
+  if (view.machine.host()->origin() == host::Origin::example) {
     canvas.put("  EXAMPLE, not this machine", Ink::yellow);
+  }
   canvas.put(formatted("  {} GPU{}", view.gpus.size(), view.gpus.size() == 1 ? "" : "s"));
   double watts = 0;
   double joules = 0;
@@ -206,8 +207,9 @@ void draw_graphs(Canvas& canvas, const Model& model, const watch::GpuView& gpu, 
   if (own.has_address) canvas.put("  " + own.address_text());
   if (gpu[Metric::clock_gfx]) canvas.put(formatted("  {:.0f} MHz", gpu[Metric::clock_gfx].value() / 1e6));
   if (gpu[Metric::power].has(Note::includes_cpu)) canvas.put("  power includes the CPU", Ink::yellow);
-  if (gpu.energy && gpu.energy->method)
+  if (gpu.energy && gpu.energy->method) {
     canvas.put(formatted("  energy: {}", name_of(*gpu.energy->method)), Ink::faint);
+  }
 
   const std::size_t columns = less(canvas.width() / gauge_count, 1);
   const auto gauges = gauges_of(gpu);

@@ -10,7 +10,7 @@ import urllib.request
 
 import pytest
 
-from support.amd import MI100_STALL, device_folder, table
+from support.amd import MI100_STALL, add_device, device_folder, table
 from support.harness import COMMAND, PROJECT, environment, write
 from support.serving import Server, debian_program, eventually
 
@@ -136,8 +136,8 @@ def test_the_health_check_drains_only_for_listed_faults(emulated, tmp_path):
     write(tmp_path, {"healing": f'#!/bin/sh\n{COMMAND} "$@"\nprintf "ue: 0\\nce: 0\\n" >{errors}'})
     (tmp_path / "healing").chmod(0o755)
     assert check(GPUKEEL=tmp_path / "healing") == ""
-    (device_folder(root, 1) / "driver").unlink()
-    assert check(GPUKEEL_EXPECT_GPUS=2).endswith("gpu-missing")
+    add_device(root, 0x738C, driver=None)
+    assert check(GPUKEEL_EXPECT_GPUS=3).endswith("gpu-missing")
 
 
 def test_prolog_and_epilog_leave_a_report_and_never_fail(emulated, tmp_path):

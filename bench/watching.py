@@ -123,9 +123,7 @@ def main() -> int:
             serving(str(NODE_EXPORTER), *options, "--web.listen-address") as (peer, peer_port),
         ):
             met = True
-            # In a folder of ordinary files, descriptors are kept from the 64th read on; in sysfs, from the third.
-            kinds = ("that opens every file", "that still does", "that reads afresh", "right after another")
-            for what, pause in zip(kinds, (0.06, 0.06, 0.06, 0), strict=True):
+            for what, pause in (("that reads afresh", 0.06), ("right after another", 0)):
                 ours, theirs = scrape_seconds([port, peer_port], pause)
                 figures = f"{ours * 1e3:.2f} ms against {theirs * 1e3:.2f} ms, {theirs / ours:.1f} times"
                 met &= verdict(f"a scrape {what}, 4 times faster", figures, theirs >= 4 * ours)

@@ -9,7 +9,9 @@
 #include <sys/vfs.h>
 
 #include <array>
+#include <chrono>
 #include <climits>
+#include <utility>
 
 namespace keel::host {
 namespace {
@@ -24,6 +26,7 @@ std::atomic<int> kept_count{0};
 
 // Closing an inotify descriptor takes milliseconds, which a short command should not pay.
 constexpr unsigned reads_before_watching = 64;
+constexpr std::chrono::milliseconds age_before_watching{500};
 
 // Elsewhere (FUSE, NFS) a file can be replaced without this kernel knowing.
 bool reports_renames(const struct statfs& about) {
@@ -97,14 +100,19 @@ class DirectoryHost::KeptFile final : public File {
   // Apart, so that the usual case does not pay for this one's stack.
   [[gnu::noinline]] OrErrno<std::string_view> read_anew(std::span<char> buffer) {
     let_go();
-    const bool keep = in_sysfs_ || (watchable_ && reads_ % reads_before_watching == 0 &&
-                                    host_.renames_.cover(host_.root_.get(), path_));
+    const bool keep =
+        in_sysfs_ || (watchable_ && is_time_to_watch() && host_.renames_.cover(host_.root_.get(), path_));
     auto file = host_.open(path_, for_reading);
     KEEL_TRY(file);
     if (++reads_ == 2) learn_file_system(*file);
     const auto content = read_from_start(*file, buffer);
     if (keep) hold(std::move(*file));
     return content;
+  }
+
+  bool is_time_to_watch() {
+    if (reads_ % reads_before_watching == 0) return true;
+    return std::chrono::steady_clock::now() - made_ > age_before_watching && !std::exchange(aged_, true);
   }
 
   void learn_file_system(const Descriptor& file) {
@@ -135,6 +143,8 @@ class DirectoryHost::KeptFile final : public File {
   unsigned reads_ = 0;
   bool in_sysfs_ = false;
   bool watchable_ = false;
+  std::chrono::steady_clock::time_point made_ = std::chrono::steady_clock::now();
+  bool aged_ = false;
 };
 
 OrErrno<Descriptor> DirectoryHost::open(std::string_view path, int flags) {

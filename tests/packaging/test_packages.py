@@ -139,7 +139,7 @@ def test_the_wheel(packages, outside, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
         assert b"Requires-Dist" not in archive.read(next(name for name in names if name.endswith("METADATA")))
-    assert "gpukeel/py.typed" in names and sum("/licenses/" in name for name in names) == 9
+    assert "gpukeel/py.typed" in names and sum("/licenses/" in name for name in names) == 10
     assert_wheel_works(outside, tmp_path, wheel)
 
 

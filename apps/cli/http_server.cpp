@@ -8,13 +8,13 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
-#include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/status.hpp>
 #include <list>
 #include <optional>
 #include <utility>
 
 #include "base/strings.hpp"
+#include "cli/http_request.hpp"
 
 namespace keel::cli {
 namespace {
@@ -26,7 +26,6 @@ using boost::system::error_code;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t most_connections = 256;
-constexpr std::size_t largest_header = 8192;
 constexpr std::chrono::seconds time_to_ask{10}, time_to_read{10}, time_idle{120}, time_to_hang_up{1};
 constexpr std::chrono::milliseconds after_a_failed_accept{50};
 
@@ -96,38 +95,31 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void parse() {
-    if (filled_ == 0) {
+    const auto request = parse_request({input_.data(), filled_});
+    if (!request) {
       read_more();
       return;
     }
-    http::request_parser<http::empty_body> parser;
-    error_code error;
-    const std::size_t used = parser.put(asio::buffer(input_, filled_), error);
-    if (error == http::error::need_more && filled_ < input_.size()) {
-      read_more();
-      return;
-    }
-    const auto& request = parser.get();
-    only_head_ = !error && request.method() == http::verb::head;
-    keep_alive_ = !error && parser.is_done() && request.keep_alive();
-    if (error == http::error::need_more || error == http::error::header_limit) {
-      send(text_reply(431, formatted("the request's header is above the limit of {} bytes", largest_header)));
-    } else if (error) {
-      send(text_reply(400, "this is not an HTTP/1.1 request"));
-    } else if (request.method() != http::verb::get && !only_head_) {
-      keep_alive_ = false;
-      send(text_reply(405, "only GET and HEAD are served"));
-    } else {
-      std::copy(input_.begin() + used, input_.begin() + filled_, input_.begin());
-      filled_ -= used;
-      ask({request.target().data(), request.target().size()});
+    only_head_ = request->only_head;
+    keep_alive_ = request->keep_alive;
+    switch (request->fault) {
+      case Request::Fault::too_large:
+        send(text_reply(431,
+                        formatted("the request's header is above the limit of {} bytes", largest_header)));
+        break;
+      case Request::Fault::malformed: send(text_reply(400, "this is not an HTTP/1.1 request")); break;
+      case Request::Fault::other_method: send(text_reply(405, "only GET and HEAD are served")); break;
+      case Request::Fault::none:
+        std::copy(input_.begin() + request->size, input_.begin() + filled_, input_.begin());
+        filled_ -= request->size;
+        ask(request->path);
     }
   }
 
-  void ask(std::string_view target) {
+  void ask(std::string_view path) {
     being_answered_ = true;
     timer_.expires_at(Clock::time_point::max());
-    handler_(target.substr(0, target.find('?')), [self = shared_from_this()](Reply reply) mutable {
+    handler_(path, [self = shared_from_this()](Reply reply) mutable {
       asio::io_context& context = self->context_;
       asio::dispatch(context, [own = std::move(self), reply = std::move(reply)] { own->send(reply); });
     });

@@ -14,7 +14,7 @@ constexpr double method_seconds = 2;
 
 void RunningTotal::add(const Sample& sample) {
   if (window_ == 0) {
-    if (!sample.watts && !sample.joules && sample.why != Why::asleep) return;
+    if (!can_begin_with(sample)) return;
     window_ = ledger_.begin("", sample.time);
     older_.time = newer_.time = sample.time;
   } else if (sample.time <= last_.time) {

@@ -16,6 +16,10 @@ class RunningTotal {
 
   explicit RunningTotal(const Traits& traits) : ledger_({traits}) {}
 
+  static bool can_begin_with(const Sample& sample) {
+    return sample.watts || sample.joules || sample.why == Why::asleep;
+  }
+
   void add(const Sample& sample);
   // Up to the latest sample. Nothing until the sensor has given a value, or was seen asleep.
   std::optional<State> state();

@@ -48,15 +48,18 @@ Sample sample_from(const Reading& energy, const Reading& power) {
   return sample;
 }
 
+Traits traits_of(const gpu::Identity& gpu, const Reading& power, const Reading& cap) {
+  return {cap ? std::optional(cap.value()) : std::nullopt, gpu.device.driver == "nvidia",
+          power.has(Note::may_read_low)};
+}
+
 std::vector<Sensor> gpu_sensors(const machine::Machine& machine, const machine::Selection& gpus) {
   const auto first = machine.sample(gpus, std::array{Metric::power, Metric::power_cap});
   std::vector<Sensor> sensors;
   for (std::size_t i = 0; i < gpus.size(); ++i) {
     const gpu::Identity& identity = machine[gpus[i]];
     const Reading& power = first[i][0];
-    const Reading& cap = first[i][1];
-    const Traits traits{cap ? std::optional(cap.value()) : std::nullopt, identity.device.driver == "nvidia",
-                        power.has(Note::may_read_low)};
+    const Traits traits = traits_of(identity, power, first[i][1]);
     sensors.push_back({{gpus[i], identity.name, identity.address_text(), identity.uuid, traits,
                         identity.apu || power.has(Note::includes_cpu), power.has(Note::both_dies),
                         power.has(Note::may_wrap)},

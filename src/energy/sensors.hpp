@@ -24,6 +24,8 @@ struct Sensor {
 // Leaves the times to the caller.
 Sample sample_from(const Reading& energy, const Reading& power);
 
+Traits traits_of(const gpu::Identity& gpu, const Reading& power, const Reading& cap);
+
 std::vector<Sensor> gpu_sensors(const machine::Machine& machine, const machine::Selection& gpus);
 
 // The CPU packages whose RAPL counter can be read. Since Linux 5.10 that takes root, unless it was granted.

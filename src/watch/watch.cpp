@@ -46,9 +46,7 @@ std::optional<std::string> layout_of(const std::shared_ptr<host::Host>& host, De
 
 Watch::Watch(std::shared_ptr<host::LendingHost> host, Deadline deadline, Manner manner)
     : host_(std::move(host)),
-      keep_awake_(manner.keep_awake),
-      steady_views_(manner.steady_views),
-      once_(manner.once),
+      manner_(manner),
       layout_(layout_of(host_, deadline)),
       machine_(host_, deadline) {
   take_roll();
@@ -67,7 +65,7 @@ void Watch::choose(const machine::Selection& gpus) {
   std::set<std::string> keys;
   for (const std::size_t gpu : gpus) keys.insert(key_of(gpu));
   chosen_ = std::move(keys);
-  take_roll();
+  std::erase_if(tracks_, [&](const auto& track) { return !chosen_->contains(key_of(track.first)); });
 }
 
 void Watch::take_roll() {
@@ -116,49 +114,59 @@ void Watch::note(std::size_t gpu, const energy::Sample& sample, std::span<const 
   if (power.lacks(Why::asleep) && !machine_[gpu].uuid && uses_nvml(gpu)) track.found_asleep = true;
   if (busy && std::exchange(track.found_asleep, false)) layout_.reset();
 
-  if (!track.total && (sample.watts || sample.joules || sample.why == Why::asleep)) {
+  if (!track.total && energy::RunningTotal::can_begin_with(sample)) {
     const Reading cap = machine_.sample({gpu}, std::array{Metric::power_cap})[0][0];
-    track.total.emplace(energy::Traits{cap ? std::optional(cap.value()) : std::nullopt,
-                                       machine_[gpu].device.driver == "nvidia",
-                                       power.has(Note::may_read_low)});
+    track.total.emplace(energy::traits_of(machine_[gpu], power, cap));
   }
   if (track.total) track.total->add(sample);
 
   const bool idle = busy ? busy.value() < 1 : busy.lacks(Why::unsupported);
-  if (keep_awake_ || !track.rest.is_due(now(), idle)) return;
+  if (manner_.keep_awake || !track.rest.is_due(now(), idle)) return;
+  // A checkup reads the GPU too, which would restart its idle timer in the middle of the rest.
+  if (rounds_.is_running() &&
+      !std::ranges::any_of(tracks_, [](const auto& one) { return one.second->hung; })) {
+    return;
+  }
   const auto seconds = within(machine_.deadline(), [host = host_, device = machine_[gpu].device] {
     return seconds_to_fall_asleep(*host, device);
   });
   track.rest.begin(now(), seconds.value_or(std::nullopt));
 }
 
-std::vector<std::vector<Reading>> Watch::read(const machine::Selection& gpus, std::span<const Metric> metrics,
-                                              Deadline deadline) {
+std::vector<std::vector<Reading>> Watch::read(const machine::Selection& gpus, bool everything) {
   struct Answer {
     energy::Sample sample;
     std::array<Reading, pulse_metrics.size()> pulse{Why::timed_out, Why::timed_out, Why::timed_out};
     std::vector<Reading> readings;
   };
-  // The metrics are a constant, so a late question may keep them.
-  auto answers = machine_.with_deadline(deadline).ask(
-      gpus, [metrics, start = start_](gpu::Backend& backend, const gpu::Identity& /*gpu*/) {
-        Answer answer;
-        const Clock::time_point before = Clock::now();
-        backend.read(pulse_metrics, answer.pulse);
-        const double took = Seconds(Clock::now() - before).count();
-        answer.sample = energy::sample_from(answer.pulse[0], answer.pulse[1]);
-        answer.sample.time = Seconds(before - start).count() + took / 2;
-        answer.sample.read_seconds = took;
-        answer.readings.resize(metrics.size());
-        if (!metrics.empty()) backend.read(metrics, answer.readings);
-        return answer;
+  const std::size_t count = everything ? all_metrics.size() : 0;
+  auto answers = machine_.ask(gpus, [count, start = start_](gpu::Backend& backend, const gpu::Identity& gpu) {
+    Answer answer;
+    answer.readings.resize(count);
+    // AMD's readings share a table. NVML answers one at a time, which would blur the sample's time.
+    const bool at_once = count > 0 && gpu.vendor == gpu::Vendor::amd;
+    const Clock::time_point before = Clock::now();
+    if (at_once) {
+      backend.read(all_metrics, answer.readings);
+      std::ranges::transform(pulse_metrics, answer.pulse.begin(), [&](Metric metric) {
+        return answer.readings[static_cast<std::size_t>(metric)];
       });
+    } else {
+      backend.read(pulse_metrics, answer.pulse);
+    }
+    const double took = Seconds(Clock::now() - before).count();
+    answer.sample = energy::sample_from(answer.pulse[0], answer.pulse[1]);
+    answer.sample.time = Seconds(before - start).count() + took / 2;
+    answer.sample.read_seconds = took;
+    if (count > 0 && !at_once) backend.read(all_metrics, answer.readings);
+    return answer;
+  });
   std::vector<std::vector<Reading>> readings;
   readings.reserve(gpus.size());
   for (std::size_t i = 0; i < gpus.size(); ++i) {
     Answer answer = std::move(answers[i])
                         .value_or(Answer{.sample = {.time = now(), .why = Why::timed_out}, .readings = {}});
-    answer.readings.resize(metrics.size(), Why::timed_out);
+    answer.readings.resize(count, Why::timed_out);
     note(gpus[i], answer.sample, answer.pulse);
     readings.push_back(std::move(answer.readings));
   }
@@ -172,16 +180,17 @@ Watch::Clock::time_point Watch::tick() {
   follow_changes(layout_age_for_a_tick);
   end_rests();
 
-  const bool wants_nvml = keep_awake_ || steady_views_ || now() - last_view_ < nvml_kept_seconds;
+  const bool wants_nvml =
+      manner_.keep_awake || manner_.steady_views || now() - last_view_ < nvml_kept_seconds;
   machine::Selection gpus;
   bool keeps_nvml = false;
   for (const auto& [gpu, track] : tracks_) {
     if (track->rest.is_resting() || (uses_nvml(gpu) && !wants_nvml)) continue;
     keeps_nvml |= uses_nvml(gpu) && !track->found_asleep;
     // Its own counter does the work, and a read takes milliseconds.
-    if (!uses_nvml(gpu) || !track->has_counter || keep_awake_) gpus.push_back(gpu);
+    if (!uses_nvml(gpu) || !track->has_counter || manner_.keep_awake) gpus.push_back(gpu);
   }
-  if (!gpus.empty()) read(gpus, {}, machine_.deadline());
+  if (!gpus.empty()) read(gpus, /*everything=*/false);
   if (!keeps_nvml && host_->holds_nvml() && !rounds_.is_running()) {
     within(machine_.deadline(), [host = host_] {
       host->let_go();
@@ -206,7 +215,7 @@ View Watch::view() {
     machine_.with_deadline(machine::for_nvml_start(machine_.deadline()))
         .sample(starting, std::array{Metric::power_cap});
   }
-  auto readings = read(gpus, all_metrics, machine_.deadline());
+  auto readings = read(gpus, /*everything=*/true);
 
   View view{machine_, {}, {}, notes_, host_->now(), now()};
   bool any_resting = false;
@@ -220,7 +229,8 @@ View Watch::view() {
     seen.readings = seen.resting ? std::vector<Reading>(all_metrics.size(), Why::asleep)
                                  : std::move(readings[static_cast<std::size_t>(place - gpus.begin())]);
     // Power that is read only around scrapes adds up to no total.
-    const bool is_followed = !uses_nvml(gpu) || track->has_counter || keep_awake_ || steady_views_;
+    const bool is_followed =
+        !uses_nvml(gpu) || track->has_counter || manner_.keep_awake || manner_.steady_views;
     if (track->total && is_followed) seen.energy = track->total->state();
     if (seen.resting && seen.energy) seen.energy->method.reset();
     any_resting |= track->rest.is_resting();
@@ -228,7 +238,7 @@ View Watch::view() {
   }
   // The doctor reads every GPU.
   if (!any_resting) rounds_.start_if_due(machine_, now(), any_hung);
-  if (once_) rounds_.wait();
+  if (manner_.once) rounds_.wait();
   view.checkup = rounds_.latest();
   last_view_ = now();
   return view;

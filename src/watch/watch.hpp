@@ -49,13 +49,12 @@ class Watch {
   void take_roll();
   void follow_changes(double if_older_than);
   void end_rests();
-  std::vector<std::vector<Reading>> read(const machine::Selection& gpus, std::span<const Metric> metrics,
-                                         Deadline deadline);
+  std::vector<std::vector<Reading>> read(const machine::Selection& gpus, bool everything);
   void note(std::size_t gpu, const energy::Sample& sample, std::span<const Reading> pulse);
 
   Clock::time_point start_ = Clock::now(), next_tick_ = start_;
   std::shared_ptr<host::LendingHost> host_;
-  bool keep_awake_, steady_views_, once_;
+  Manner manner_;
   std::optional<std::string> layout_;
   machine::Machine machine_;
   std::optional<std::set<std::string>> chosen_;

@@ -29,9 +29,16 @@ def faults(project: Path) -> Iterator[str]:
                 yield f"{shown}:{number}: {own} may not use {used}"
             if rank[own] > rank["host"] and BYPASS.search(line.split("//")[0]):
                 yield f"{shown}:{number}: only src/host may touch the machine"
+    wmma = project.resolve() / "include/gpukeel/wmma"
     for path in sorted((project / "include").rglob("*.h*")):
         for number, line in enumerate(path.read_text().splitlines(), 1):
-            if INCLUDE.match(line):
+            included = INCLUDE.match(line)
+            # The wave-matrix header is found through two include paths, so its parts name each other relatively.
+            if included and not (
+                wmma in path.resolve().parents
+                and wmma in (path.parent / included[1]).resolve().parents
+                and (path.parent / included[1]).exists()
+            ):
                 yield f"{path.relative_to(project)}:{number}: a public header may not use a private one"
 
 

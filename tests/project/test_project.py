@@ -27,6 +27,7 @@ def tool(name, *arguments):
         ("src/high/a.cpp", 'std::ifstream file("x");', "only src/host"),
         ("src/new/a.cpp", "", "not in src/layers.txt"),
         ("include/gpukeel/a.h", '#include "base/a.hpp"', "public header"),
+        ("include/gpukeel/wmma/a.hpp", '#include "../../../src/layers.txt"', "public header"),
     ],
 )
 def test_the_check_of_the_layers(tmp_path, path, line, words):

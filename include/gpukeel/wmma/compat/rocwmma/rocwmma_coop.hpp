@@ -1,0 +1,4 @@
+// rocwmma.hpp has it all.
+#pragma once
+
+#include "rocwmma.hpp"

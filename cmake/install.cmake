@@ -15,7 +15,7 @@ install(FILES "${made}/gpukeelConfig.cmake" "${made}/gpukeelConfigVersion.cmake"
 install(FILES "${made}/gpukeel.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY packaging TYPE DOC USE_SOURCE_PERMISSIONS PATTERN "*.py" EXCLUDE PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN CMakeLists.txt EXCLUDE)
 
 if(NOT GPUKEEL_COMMAND)
   return()

@@ -5,6 +5,7 @@ find_library(GPUKEEL_RAPIDCHECK rapidcheck REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(unit_tests ${sources})
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON)
+set_source_files_properties(wmma/host_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It defines keywords.
 target_include_directories(unit_tests PRIVATE .)
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE gpukeel_core "${GPUKEEL_ZLIB}" GTest::gtest_main GTest::gmock
@@ -31,3 +32,10 @@ endif()
 add_executable(share_peer share/peer.cpp)
 target_compile_options(share_peer PRIVATE -O0)
 target_link_libraries(share_peer PRIVATE gpukeel::gpukeel Threads::Threads ${CMAKE_DL_LIBS})
+
+# The tests build these for each model. They are here for the linter.
+add_library(wmma_programs OBJECT EXCLUDE_FROM_ALL wmma/cases.cpp wmma/ported.cpp)
+set_target_properties(wmma_programs PROPERTIES CXX_STANDARD 17)
+target_compile_definitions(wmma_programs PRIVATE GPUKEEL_WMMA_MODEL=gfx942)
+target_include_directories(wmma_programs PRIVATE "${PROJECT_SOURCE_DIR}/include"
+                                                 "${PROJECT_SOURCE_DIR}/include/gpukeel/wmma/compat")

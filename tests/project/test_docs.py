@@ -110,7 +110,8 @@ def shortened(line):
     line = re.sub(r"^gpukeel serve( --listen \S+| --once)?", "gpukeel serve --once", line)
     line = re.sub(r"--watch (\w+)(?: --count \d+)?", r"--watch 1ms --count 2", line)
     return (
-        line.replace("--pid 4242", "--pid $$ --for 10ms")
+        line.replace("wmma/run.sh", "wmma/run.sh host")
+        .replace("--pid 4242", "--pid $$ --for 10ms")
         .replace("/var/log/energy", "log")
         .replace("| man -l -", "| groff -man -Tascii")
     )

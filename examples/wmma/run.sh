@@ -32,11 +32,13 @@ amd_targets() {
 }
 
 find_clang() {
-  local name
-  for name in ${CLANG:+"$CLANG"} "${ROCM_PATH:-/opt/rocm}/llvm/bin/clang++" amdclang++ clang++-{22,21,20,19} clang++; do
-    command -v "$name" && return
+  local name major names=("${ROCM_PATH:-/opt/rocm}/llvm/bin/clang++" amdclang++ clang++-{22,21,20,19} clang++)
+  [[ -z ${CLANG:-} ]] || names=("$CLANG")
+  for name in "${names[@]}"; do
+    major=$("$name" -dumpversion 2>/dev/null) || continue
+    ((${major%%.*} >= 19)) && echo "$name" && return
   done
-  fail "no clang was found; on Debian: apt install clang-19 lld-19 clang-tools-19"
+  fail "${CLANG:-clang} is missing or older than 19; on Debian: apt install clang-19 lld-19 clang-tools-19"
 }
 
 find_hip() {

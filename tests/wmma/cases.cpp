@@ -100,7 +100,7 @@ class Driver {
       for (std::size_t i = 0; i < d.values.size(); ++i) {
         const std::size_t wave = i / n / m, row = i / n % m, column = i % n;
         for (u32 j = 0; j < k; ++j)
-          d.values[i] += elements ? (a.at(wave, row, j) + 1) * 2 : a.at(wave, row, j) * b.at(wave, j, column);
+          d.values[i] += elements ? (a.at(wave, row, j) + 3) * 2 : a.at(wave, row, j) * b.at(wave, j, column);
       }
       const example::Buffer<char> left(a.bytes()), right(b.bytes()), added(c.bytes()), result(d.blank());
       example::start(kernel, 1, 2 * lanes_, a.in(left), b.in(right), c.in(added), d.in(result));
@@ -128,7 +128,7 @@ class Driver {
   }
 
   bool begin(const char* kind, Format format, const std::string& rest) {
-    name_ = std::string(kind) + ' ' + format.name + ' ' + rest;
+    name_ = std::string(kind) + ' ' + format.name + ' ' + rest + ' ';
     return name_.find(filter_) != std::string::npos;
   }
 
@@ -198,6 +198,7 @@ void run_all(Driver& driver) {
   copy_in_1x<i8, 128, 16, 2>(driver, 2);
   copy_in_1x<float, 64, 16, 3>(driver, 3);
   copy_in_1x<bf16, 128, 32, 4>(driver, 4);
+  driver.copy("1.x", copy_1x<bf16, 128, 32, 4>, format_of<bf16>(), 128, 32, {2, 2}, 4, 3);
   copy_in_2x<matrix_a, f16, Sharing::by_rows>(driver, 0b1111, 0b1011);
   copy_in_2x<accumulator, float, Sharing::by_columns>(driver, 0b1111, 0b1101);
   copy_in_2x<matrix_a, i8, Sharing::row_slice>(driver, 0b1100, 0b1010);

@@ -77,6 +77,14 @@ TEST(HostModel, ShufflesStayWithinTheirWidth) {
   });
 }
 
+TEST(Bfloat, HasLimits) {
+  using Limits = std::numeric_limits<bfloat16_t>;
+  EXPECT_EQ(float{Limits::lowest()}, -0x1.fep127F);
+  EXPECT_EQ(float{Limits::min()}, std::numeric_limits<float>::min());
+  EXPECT_EQ(float{Limits::epsilon()}, 1.0F / 128);
+  EXPECT_TRUE(std::isinf(float{Limits::infinity()}) && std::isnan(float{Limits::quiet_NaN()}));
+}
+
 TEST(Bfloat, RoundsToEvenAndKeepsNan) {
   EXPECT_EQ(float{bfloat16_t(257)}, 256);
   EXPECT_EQ(float{bfloat16_t(259)}, 260);

@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(128) turned_product(Memory a, Memory b, Memory
   store_matrix_sync(d.own<Out>(), apply_transpose(turned), d.ldm, d.layout);
 }
 
-// d = (a + 1) x twos + c, where c passes through each type of accumulator, element by element.
+// d = (a + 3) x twos + c, where c passes through each type of accumulator, element by element.
 template <u32 M, u32 K>
 __global__ void __launch_bounds__(128) by_elements(Memory a, Memory /*b*/, Memory c, Memory d) {
   fragment<matrix_a, M, M, K, f16, row_major> left;
@@ -86,7 +86,7 @@ __global__ void __launch_bounds__(128) by_elements(Memory a, Memory /*b*/, Memor
   fragment<accumulator, M, M, 64, i32> whole;
   load_matrix_sync(left, a.own<f16>(), a.ldm);
   for (u32 i = 0; i < decltype(left)::num_elements; ++i)
-    left[i] = static_cast<f16>(static_cast<float>(left[i]) + 1);
+    left[i] = static_cast<f16>(static_cast<float>(left[i]) + 3);
   fill_fragment(right, 2);
   load_matrix_sync(bytes, c.own<i8>(), c.ldm, c.layout);
   for (u32 i = 0; i < bytes.size(); ++i) {
@@ -102,7 +102,8 @@ __global__ void __launch_bounds__(128) by_elements(Memory a, Memory /*b*/, Memor
 template <class T, u32 M, u32 K, u32 Waves>
 __global__ void __launch_bounds__(256) copy_1x(Memory a, Memory /*b*/, Memory c, Memory d) {
   fragment<matrix_a, M, 16, K, T, row_major> part;
-  const u32 wave = threadIdx.x / wave_size, waves = blockDim.x / wave_size;
+  const u32 wave = threadIdx.x / wave_size * blockDim.y + threadIdx.y,
+            waves = blockDim.x / wave_size * blockDim.y;
   if (wave >= c.ldm) return;
   if constexpr (Waves == 0) {
     load_matrix_coop_sync(part, static_cast<T*>(a.start), a.ldm, wave, waves);

@@ -8,6 +8,7 @@
 using namespace rocwmma;
 
 constexpr uint32_t side = 32, depth = 16;
+constexpr int wave_size = 7;  // A name of the program's own.
 using Shared = fragment<matrix_b, side, side, depth, float16_t, row_major>;
 using Turned = ApplyDataLayout_t<ApplyTranspose_t<Shared>, row_major>;
 using Mapping = MappingUtil<16, 16, float32_t, row_major>;
@@ -17,6 +18,14 @@ static_assert(GetDataLayout_t<Turned>::fromMatrixCoord(make_coord2d(2, 3) * make
 static_assert(ceilDiv(33U, side) == 2 && Log2<side>::value == 5 &&
               is_same_v<GetDataType_t<Shared>, float16_t>);
 static_assert(static_cast<float>(std::numeric_limits<float16_t>::epsilon()) == 1.0F / 1024);
+static_assert(wave_size == 7 && std::numeric_limits<bfloat16_t>::digits == 8);
+#ifdef __HIP__
+static_assert(std::numeric_limits<hfloat16_t>::digits == 11);
+ROCWMMA_KERNEL void lowest(bfloat16_t* brain, hfloat16_t* half) {
+  *brain = std::numeric_limits<bfloat16_t>::lowest();
+  *half = std::numeric_limits<hfloat16_t>::lowest();
+}
+#endif
 #if ROCWMMA_ARCH_GFX9
 static_assert(Constants::AMDGCN_WAVE_SIZE == Constants::AMDGCN_WAVE_SIZE_64);
 #elif !ROCWMMA_ARCH_HOST
@@ -52,7 +61,7 @@ int main() {
     a[i] = convert<float16_t>(i * 7 % 11);
     b[i] = convert<float16_t>(i * 5 % 13);
   }
-  launch(dim3(2, 2), dim3(2 * Constants::AMDGCN_WAVE_SIZE, 2), ported, a, b, c, size);
+  gpukeel::wmma::launch(dim3(2, 2), dim3(2 * Constants::AMDGCN_WAVE_SIZE, 2), ported, a, b, c, size);
   for (uint32_t i = 0; i < size * size; ++i) {
     for (uint32_t k = 0; k < size; ++k)
       c[i] -= convert<float>(a[i / size * size + k]) * convert<float>(b[k * size + i % size]);

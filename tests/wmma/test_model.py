@@ -66,7 +66,7 @@ def run_of(model):
 @pytest.mark.parametrize("model", MODELS)
 def test_every_type_shape_and_layout_is_exact(model):
     runs = {name: run_of(name) for name in MODELS}
-    assert runs[model].result()[1] == (0, f"262 right, 0 wrong, with {MODELS[model]} lanes\n")
+    assert runs[model].result()[1] == (0, f"264 right, 0 wrong, with {MODELS[model]} lanes\n")
 
 
 def tables_of(family):
@@ -128,6 +128,17 @@ def test_a_program_for_rocwmma_runs(model):
 def test_the_examples_are_right(model):
     words = tool(PROJECT / "examples/wmma/run.sh", "host", f"-DGPUKEEL_WMMA_MODEL={model}", *WARNINGS)
     assert words.count("GEMM") == words.count("exact") == 3 and "attention    right" in words
+
+
+@pytest.mark.parametrize(("shift", "ldm"), [(0, 18), (2, 16)])
+def test_the_model_of_nvidia_refuses_misaligned_rows(tmp_path, shift, ldm):
+    (tmp_path / "skewed.cpp").write_text(f"""
+    #include <gpukeel/wmma/wmma.hpp>
+    using namespace gpukeel::wmma;
+    alignas(16) float16_t memory[512];
+    fragment<matrix_a, 16, 16, 16, float16_t, row_major> a;
+    int main() {{ launch(1, 32, [] {{ load_matrix_sync(a, memory + {shift}, {ldm}); }}); }}""")
+    assert "multiples of 16 bytes" in outcome(build(tmp_path / "skewed.cpp", "sm_80"))[1]
 
 
 def test_the_first_program_of_the_manual_runs(tmp_path):

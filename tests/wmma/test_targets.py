@@ -152,6 +152,8 @@ def kernel_with(a="float16_t", b=None, c="float", shape="16, 16, 16", layout=", 
     [
         ("gfx803", kernel_with(), "this GPU target is not supported"),
         ("gfx1030 -mwavefrontsize64", kernel_with(), "leave out -mwavefrontsize64"),
+        ("gfx10-3-generic -mwavefrontsize64", kernel_with(), "leave out -mwavefrontsize64"),
+        ("gfx1153 -mwavefrontsize64", kernel_with(), "leave out -mwavefrontsize64"),
         ("gfx1030 -DGPUKEEL_WMMA_LANES=64", kernel_with(), "must be 32, or 64 on gfx9"),
         ("gfx1030 -DGPUKEEL_WMMA_SHARE=3", kernel_with(), "must be 1, 4 or 8"),
         ("gfx906", kernel_with("double", c="double"), "unsupported type;"),
@@ -177,7 +179,7 @@ def test_what_is_unsupported_is_one_error(target, source, words):
     name, *flags = target.split()
     host = ["g++", "-x", "c++", "-std=c++17", "-fsyntax-only"]
     command = [
-        *(host if name == "host" else compile_command(name, program("clang++-19"))),
+        *(host if name == "host" else compile_command(name, clang_for(name))),
         COMPAT,
         *flags,
         "-",

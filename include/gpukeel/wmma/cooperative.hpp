@@ -8,14 +8,10 @@
 GPUKEEL_WMMA_DETAIL_BEGIN
 namespace detail {
 
-// Without an index, the waves of one row share A, and those of one column share anything else.
-template <class Use>
+// Without an index, all waves of the workgroup take part, row by row.
 GPUKEEL_WMMA_DETAIL_DEVICE Turn<0> usual_turn() {
-  if constexpr (std::is_same_v<Use, matrix_a>) {
-    return {wave_column(), block_extent().y};
-  } else {
-    return {wave_row(), block_extent().x / wave_size};
-  }
+  const Triple threads = block_extent();
+  return {wave_row() * threads.y + wave_column(), threads.x / wave_size * threads.y};
 }
 
 }  // namespace detail
@@ -39,7 +35,7 @@ GPUKEEL_WMMA_DETAIL_DEVICE void load_matrix_coop_sync(fragment<Use, M, N, K, T, 
 template <class Use, std::uint32_t M, std::uint32_t N, std::uint32_t K, class T, class Layout>
 GPUKEEL_WMMA_DETAIL_DEVICE void load_matrix_coop_sync(fragment<Use, M, N, K, T, Layout>& to, const T* memory,
                                                       std::uint32_t ldm) {
-  detail::load_as<Layout>(to, memory, ldm, detail::usual_turn<Use>());
+  detail::load_as<Layout>(to, memory, ldm, detail::usual_turn());
 }
 
 template <std::uint32_t Waves, std::uint32_t Splits = Waves, class Use, std::uint32_t M, std::uint32_t N,
@@ -63,7 +59,7 @@ template <class Use, std::uint32_t M, std::uint32_t N, std::uint32_t K, class T,
 GPUKEEL_WMMA_DETAIL_DEVICE void store_matrix_coop_sync(T* memory,
                                                        const fragment<Use, M, N, K, T, Layout>& from,
                                                        std::uint32_t ldm) {
-  detail::store_as<Layout>(memory, from, ldm, detail::usual_turn<Use>());
+  detail::store_as<Layout>(memory, from, ldm, detail::usual_turn());
 }
 
 GPUKEEL_WMMA_DETAIL_END

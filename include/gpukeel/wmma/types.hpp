@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "detail/target.hpp"
+#include "detail/limits.hpp"
 
 #if defined(__CUDACC__) && !defined(__HIP__)
 #include <cuda_fp16.h>
@@ -44,7 +44,8 @@ struct bfloat16_t {
     std::uint32_t word = 0;
     __builtin_memcpy(&word, &value, 4);
     const bool is_nan = (word & 0x7fffffffU) > 0x7f800000U;
-    bits = static_cast<std::uint16_t>((is_nan ? word | 0x400000U : word + 0x7fffU + (word >> 16 & 1U)) >> 16);
+    const std::uint32_t quiet = word | 0x400000U, rounded = word + 0x7fffU + (word >> 16 & 1U);
+    bits = static_cast<std::uint16_t>((is_nan ? quiet : rounded) >> 16);
   }
   GPUKEEL_WMMA_DETAIL_BOTH operator float() const {
     const std::uint32_t word = std::uint32_t{bits} << 16;
@@ -60,3 +61,7 @@ struct bfloat16_t {
 };
 
 }  // namespace gpukeel::wmma
+
+template <>
+struct std::numeric_limits<gpukeel::wmma::bfloat16_t>
+    : gpukeel::wmma_detail::limits_of_16_bits<gpukeel::wmma::bfloat16_t, true> {};

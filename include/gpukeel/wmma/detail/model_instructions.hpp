@@ -94,5 +94,15 @@ struct Instruction {
   }
 };
 
+// NVIDIA's loads whole tiles here, which needs aligned rows. The model leaves the load to the general code.
+template <class Order, bool IsA, bool KContiguous, class T>
+bool load_tiles(T* /*x*/, const T* memory, u32 ldm) {
+  if constexpr (Order::Inner::extent * sizeof(T) >= 32) {
+    check_alignment<16 / sizeof(T)>(memory);
+    check_alignment<16 / sizeof(T)>(memory + ldm);
+  }
+  return false;
+}
+
 }  // namespace detail
 GPUKEEL_WMMA_DETAIL_END

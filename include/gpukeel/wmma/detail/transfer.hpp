@@ -72,7 +72,7 @@ template <class Plan, class Use, class Layout, class T>
 GPUKEEL_WMMA_DETAIL_DEVICE void load_whole(T* x, const T* memory, u32 ldm) {
   constexpr bool contiguous = is_inner_contiguous<Use, Layout>;
   keep_in_step();
-#if defined(__CUDACC__) && GPUKEEL_WMMA_DETAIL_SHARE == 0 && !defined(__HIP__)
+#if GPUKEEL_WMMA_DETAIL_FAMILY == 80
   if constexpr (!std::is_same_v<Use, accumulator> && !Plan::has_copies) {
     if (load_tiles<typename Plan::Main, std::is_same_v<Use, matrix_a>, contiguous>(x, memory, ldm)) return;
   }

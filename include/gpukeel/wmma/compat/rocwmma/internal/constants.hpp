@@ -1,7 +1,7 @@
-// rocWMMA's macros and constants.
+// rocWMMA's macros, constants and main names.
 #pragma once
 
-#include "../../../detail/target.hpp"
+#include "../../../wmma.hpp"
 
 #if defined(__HIP__) || defined(__CUDACC__)
 #define ROCWMMA_DEVICE __attribute__((device))
@@ -39,10 +39,37 @@
 
 namespace rocwmma {
 
-using namespace gpukeel::wmma;
+// Name by name, as any that rocWMMA lacks could collide with a program's own.
+using gpukeel::wmma::accumulator;
+using gpukeel::wmma::apply_data_layout;
+using gpukeel::wmma::apply_data_layout_t;
+using gpukeel::wmma::apply_transpose;
+using gpukeel::wmma::apply_transpose_t;
+using gpukeel::wmma::applyDataLayout;
+using gpukeel::wmma::ApplyDataLayout_t;
+using gpukeel::wmma::applyTranspose;
+using gpukeel::wmma::ApplyTranspose_t;
+using gpukeel::wmma::col_major;
+using gpukeel::wmma::fill_fragment;
+using gpukeel::wmma::float16_t;
+using gpukeel::wmma::float32_t;
+using gpukeel::wmma::fragment;
+using gpukeel::wmma::layout_t;
+using gpukeel::wmma::load_matrix_coop_sync;
+using gpukeel::wmma::load_matrix_sync;
+using gpukeel::wmma::matrix_a;
+using gpukeel::wmma::matrix_b;
+using gpukeel::wmma::mem_col_major;
+using gpukeel::wmma::mem_row_major;
+using gpukeel::wmma::mma_sync;
+using gpukeel::wmma::row_major;
+using gpukeel::wmma::store_matrix_coop_sync;
+using gpukeel::wmma::store_matrix_sync;
+using gpukeel::wmma::synchronize_workgroup;
+namespace fragment_scheduler = gpukeel::wmma::fragment_scheduler;
 
 namespace Constants {
-constexpr std::uint32_t AMDGCN_WAVE_SIZE = wave_size;
+constexpr std::uint32_t AMDGCN_WAVE_SIZE = gpukeel::wmma::wave_size;
 constexpr std::uint32_t AMDGCN_WAVE_SIZE_32 = 32;
 constexpr std::uint32_t AMDGCN_WAVE_SIZE_64 = 64;
 }  // namespace Constants

@@ -88,7 +88,7 @@ struct MappingUtil {
   }
   GPUKEEL_WMMA_DETAIL_DEVICE static Coord2d workgroupDim() {
     const auto threads = gpukeel::wmma::detail::block_extent();
-    return {threads.x / wave_size, threads.y};
+    return {threads.x / Constants::AMDGCN_WAVE_SIZE, threads.y};
   }
   GPUKEEL_WMMA_DETAIL_DEVICE static Coord2d blockCoord() {
     const auto group = gpukeel::wmma::detail::block_index();

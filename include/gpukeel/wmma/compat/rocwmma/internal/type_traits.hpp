@@ -19,6 +19,8 @@ using float64_t = double;
 using hfloat16_t = __half;
 #ifdef GPUKEEL_WMMA_DETAIL_HAS_HIP_HEADERS
 using bfloat16_t = hip_bfloat16;
+#else
+using gpukeel::wmma::bfloat16_t;
 #endif
 
 using std::conditional_t;
@@ -48,28 +50,16 @@ GPUKEEL_WMMA_DETAIL_BOTH To convert(const From& value) {
 
 }  // namespace rocwmma
 
-// Programs rely on these, which a standard library has only from C++23 on.
+// Programs rely on rocWMMA for these. A standard library has the first only from C++23 on.
 #if !defined(__STDCPP_FLOAT16_T__) && (defined(__HIP__) || (!defined(__CUDACC__) && defined(__x86_64__)))
 template <>
-struct std::numeric_limits<_Float16> : std::numeric_limits<float> {
-  static constexpr bool is_iec559 = false;
-  static constexpr int digits = 11, digits10 = 3, max_digits10 = 5;
-  static constexpr int min_exponent = -13, min_exponent10 = -4, max_exponent = 16, max_exponent10 = 4;
-
-  static constexpr _Float16 min() noexcept { return static_cast<_Float16>(0x1p-14F); }
-  static constexpr _Float16 max() noexcept { return static_cast<_Float16>(65504.0F); }
-  static constexpr _Float16 lowest() noexcept { return static_cast<_Float16>(-65504.0F); }
-  static constexpr _Float16 epsilon() noexcept { return static_cast<_Float16>(0x1p-10F); }
-  static constexpr _Float16 round_error() noexcept { return static_cast<_Float16>(0.5F); }
-  static constexpr _Float16 denorm_min() noexcept { return static_cast<_Float16>(0x1p-24F); }
-  static constexpr _Float16 infinity() noexcept {
-    return __builtin_bit_cast(_Float16, std::uint16_t{0x7c00});
-  }
-  static constexpr _Float16 quiet_NaN() noexcept {
-    return __builtin_bit_cast(_Float16, std::uint16_t{0x7e00});
-  }
-  static constexpr _Float16 signaling_NaN() noexcept {
-    return __builtin_bit_cast(_Float16, std::uint16_t{0x7d00});
-  }
-};
+struct std::numeric_limits<_Float16> : gpukeel::wmma_detail::limits_of_16_bits<_Float16, false> {};
+#endif
+#if defined(GPUKEEL_WMMA_DETAIL_HAS_HIP_HEADERS) || (defined(__CUDACC__) && !defined(__HIP__))
+template <>
+struct std::numeric_limits<__half> : gpukeel::wmma_detail::limits_of_16_bits<__half, false> {};
+#endif
+#ifdef GPUKEEL_WMMA_DETAIL_HAS_HIP_HEADERS
+template <>
+struct std::numeric_limits<hip_bfloat16> : gpukeel::wmma_detail::limits_of_16_bits<hip_bfloat16, true> {};
 #endif

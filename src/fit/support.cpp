@@ -1,6 +1,7 @@
 #include "fit/support.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/format.hpp"
 #include "catalog/targets.hpp"
@@ -11,6 +12,17 @@ namespace {
 using catalog::Builds;
 using catalog::Release;
 using catalog::SupportRow;
+
+std::string_view alternative_to(const catalog::Library& library, std::string_view target) {
+  // Those of include/gpukeel/wmma/detail/target.hpp.
+  constexpr auto families =
+      std::to_array<std::string_view>({"GCN5.0", "GCN5.1", "CDNA1", "CDNA2", "CDNA3", "CDNA4", "RDNA1",
+                                       "RDNA2", "RDNA3", "RDNA3.5", "RDNA4"});
+  const auto known = catalog::find_target(target);
+  if (library.name != "rocWMMA" || !known || std::ranges::count(families, known->family) == 0) return "";
+  return "gpukeel's wave-matrix header has the same interface for this GPU: put "
+         "gpukeel/wmma/compat on the include path, as wmma.md in the docs says.";
+}
 
 SupportClaim claim_from(const SupportRow& row, Support status, std::string reason) {
   return {status, std::move(reason), {row.sources.begin(), row.sources.end()}};
@@ -142,12 +154,14 @@ bool proves_absence(const catalog::Library& library, const InstalledLibrary& fil
 LibraryAnswer table_answer(const catalog::Library& library, std::string_view target,
                            std::optional<Release> release) {
   const auto row = catalog::find_support(library.name, target);
-  if (!row) return {library, claim_without_row(target), {}, {}, {}, {}};
+  if (!row) return {library, claim_without_row(target), {}, {}, {}, {}, alternative_to(library, target)};
   SupportClaim claim = release ? claim_in_release(library, *row, *release) : present_claim(*row);
   if (release) demote_if_unlisted(claim, target, *release);
   // For a target that was dropped, "since" would read as a promise.
   const catalog::Milestone since = row->gone.version.empty() ? row->since : catalog::Milestone{};
-  return {library, std::move(claim), since, start_of_present_builds(*row), {}, {}};
+  const std::string_view alternative =
+      claim.status == Support::supported ? "" : alternative_to(library, target);
+  return {library, std::move(claim), since, start_of_present_builds(*row), {}, {}, alternative};
 }
 
 std::vector<InstalledCode> installed_code(const catalog::Library& library, std::string_view target,

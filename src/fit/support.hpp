@@ -41,6 +41,7 @@ struct LibraryAnswer {
   std::optional<catalog::Release> therock_since;  // Of the builds that still go on.
   std::vector<InstalledCode> installed;
   std::optional<SupportClaim> by_files;  // Set where the files overrule the table.
+  std::string_view alternative;  // What serves on this target in the library's place, if anything does.
 
   const SupportClaim& claim() const { return by_files ? *by_files : table; }
 };

@@ -29,6 +29,7 @@ void write_library_answer(text::JsonWriter& json, const fit::LibraryAnswer& answ
   write_since(json, answer);
   const bool incompatible = answer.claim().status == fit::Support::incompatible;
   json.field("missing_hardware", unless_empty(incompatible ? answer.library.needs : ""));
+  json.field("alternative", unless_empty(answer.alternative));
   json.field("basis", answer.by_files ? "installed" : "table");
   if (answer.by_files) json.key("table").object([&] { write_claim(json, answer.table); });
   const auto write_file = [&](const fit::InstalledCode& code) {

@@ -54,6 +54,7 @@ std::string explanation_of(const fit::LibraryAnswer& answer, Citations& citation
   parts.push_back(answer.table.reason);
   if (!answer.table.sources.empty()) parts.push_back(citations.cite(answer.table.sources));
   if (!answer.by_files) add_files();
+  if (!answer.alternative.empty()) parts.emplace_back(answer.alternative);
   return join(parts, " ");
 }
 

@@ -100,7 +100,7 @@ class Driver {
       for (std::size_t i = 0; i < d.values.size(); ++i) {
         const std::size_t wave = i / n / m, row = i / n % m, column = i % n;
         for (u32 j = 0; j < k; ++j)
-          d.values[i] += elements ? (a.at(wave, row, j) + 3) * 2 : a.at(wave, row, j) * b.at(wave, j, column);
+          d.values[i] += elements ? (a.at(wave, row, j) + 3) * 5 : a.at(wave, row, j) * b.at(wave, j, column);
       }
       const example::Buffer<char> left(a.bytes()), right(b.bytes()), added(c.bytes()), result(d.blank());
       example::start(kernel, 1, 2 * lanes_, a.in(left), b.in(right), c.in(added), d.in(result));

@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(128) turned_product(Memory a, Memory b, Memory
   store_matrix_sync(d.own<Out>(), apply_transpose(turned), d.ldm, d.layout);
 }
 
-// d = (a + 3) x twos + c, where c passes through each type of accumulator, element by element.
+// d = (a + 3) x fives + c, where c passes through each type of accumulator, element by element.
 template <u32 M, u32 K>
 __global__ void __launch_bounds__(128) by_elements(Memory a, Memory /*b*/, Memory c, Memory d) {
   fragment<matrix_a, M, M, K, f16, row_major> left;
@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(128) by_elements(Memory a, Memory /*b*/, Memor
   load_matrix_sync(left, a.own<f16>(), a.ldm);
   for (u32 i = 0; i < decltype(left)::num_elements; ++i)
     left[i] = static_cast<f16>(static_cast<float>(left[i]) + 3);
-  fill_fragment(right, 2);
+  fill_fragment(right, 5);
   load_matrix_sync(bytes, c.own<i8>(), c.ldm, c.layout);
   for (u32 i = 0; i < bytes.size(); ++i) {
     brains.x[i] = static_cast<float>(bytes.x[i]);

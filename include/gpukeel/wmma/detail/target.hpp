@@ -96,10 +96,9 @@
 
 #if defined(GPUKEEL_WMMA_LANES) && GPUKEEL_WMMA_LANES + 0 != GPUKEEL_WMMA_DETAIL_LANES
 #error "gpukeel/wmma: GPUKEEL_WMMA_LANES must be 32, or 64 on gfx9"
-#elif GPUKEEL_WMMA_DETAIL_FAMILY >= 1000 && defined(__HIP__)
-// Newer compilers lack the macro, and have this builtin only with 32 lanes.
-#if __AMDGCN_WAVEFRONT_SIZE__ + 0 == 64 || \
-    (!defined(__AMDGCN_WAVEFRONT_SIZE__) && !__has_builtin(__builtin_amdgcn_ballot_w32))
+#elif GPUKEEL_WMMA_DETAIL_FAMILY >= 1000 && defined(__HIP__) && __clang_major__ >= 19
+// It exists only with 32 lanes. The macro for the size of a wave is gone from newer compilers.
+#if !__has_builtin(__builtin_amdgcn_ballot_w32)
 #error "gpukeel/wmma: RDNA is supported with 32 lanes only; leave out -mwavefrontsize64"
 #endif
 #endif

@@ -37,7 +37,7 @@ def busiest_loop(lines: list[str]) -> list[str]:
         for number, line in enumerate(lines)
         if re.match(r"s_c?branch", line) and labels.get(line.split()[-1], number) < number
     ]
-    busiest = max(loops, key=lambda loop: (multiplies(loop), len(loop)), default=[])
+    busiest: list[str] = max(loops, key=lambda loop: (multiplies(loop), len(loop)), default=[])
     return list(filter(is_instruction, busiest))
 
 

@@ -111,8 +111,9 @@ double attention_error(unsigned lanes, bool causal) {
     double total = 0;
     for (std::size_t key = first; key < (causal ? query + 1 : first + length); ++key) {
       double score = 0;
-      for (std::size_t i = 0; i < head; ++i)
+      for (std::size_t i = 0; i < head; ++i) {
         score += value_of(q[query * head + i]) * value_of(k[key * head + i]);
+      }
       const double weight = std::exp(score / 8);
       total += weight;
       for (std::size_t i = 0; i < head; ++i) sums[i] += weight * value_of(v[key * head + i]);

@@ -25,8 +25,9 @@ void encode(void* to, int value) {
 
 template <class T>
 constexpr Format format_of() {
-  if constexpr (std::is_same_v<T, f16> || std::is_same_v<T, __half>)
+  if constexpr (std::is_same_v<T, f16> || std::is_same_v<T, __half>) {
     return {std::is_class_v<T> ? "half" : "f16", 2, 15, encode<f16>};
+  }
   if constexpr (std::is_same_v<T, bf16>) return {"bf16", 2, 15, encode<bf16>};
   if constexpr (std::is_same_v<T, i8>) return {"i8", 1, 127, encode<i8>};
   if constexpr (std::is_same_v<T, i32>) return {"i32", 4, 1 << 29, encode<i32>};
@@ -88,8 +89,9 @@ class Driver {
   void multiply(Kind kind, Kernel kernel, Format in, Format out, u32 m, u32 n, u32 k) {
     const char* const names[] = {"product", "turned", "elements"};
     if (!begin(names[static_cast<int>(kind)], in,
-               std::string(out.name) + ' ' + shape(m, n) + 'x' + std::to_string(k)))
+               std::string(out.name) + ' ' + shape(m, n) + 'x' + std::to_string(k))) {
       return;
+    }
     for (u32 layouts = 0; layouts < (kind == Kind::any_layouts ? 4 : 2); ++layouts) {
       const bool any = kind == Kind::any_layouts, elements = kind == Kind::by_elements;
       Matrix a = random_matrix(in, m, k, any ? layouts : 0),
@@ -99,8 +101,9 @@ class Driver {
       Matrix d{out, m, n, static_cast<layout_t>(~layouts & 1), c.values};
       for (std::size_t i = 0; i < d.values.size(); ++i) {
         const std::size_t wave = i / n / m, row = i / n % m, column = i % n;
-        for (u32 j = 0; j < k; ++j)
+        for (u32 j = 0; j < k; ++j) {
           d.values[i] += elements ? (a.at(wave, row, j) + 3) * 5 : a.at(wave, row, j) * b.at(wave, j, column);
+        }
       }
       const example::Buffer<char> left(a.bytes()), right(b.bytes()), added(c.bytes()), result(d.blank());
       example::start(kernel, 1, 2 * lanes_, a.in(left), b.in(right), c.in(added), d.in(result));

@@ -85,8 +85,9 @@ __global__ void __launch_bounds__(128) by_elements(Memory a, Memory /*b*/, Memor
   fragment<accumulator, M, M, K, float> sum;
   fragment<accumulator, M, M, 64, i32> whole;
   load_matrix_sync(left, a.own<f16>(), a.ldm);
-  for (u32 i = 0; i < decltype(left)::num_elements; ++i)
+  for (u32 i = 0; i < decltype(left)::num_elements; ++i) {
     left[i] = static_cast<f16>(static_cast<float>(left[i]) + 3);
+  }
   fill_fragment(right, 5);
   load_matrix_sync(bytes, c.own<i8>(), c.ldm, c.layout);
   for (u32 i = 0; i < bytes.size(); ++i) {

@@ -63,8 +63,9 @@ int main() {
   }
   gpukeel::wmma::launch(dim3(2, 2), dim3(2 * Constants::AMDGCN_WAVE_SIZE, 2), ported, a, b, c, size);
   for (uint32_t i = 0; i < size * size; ++i) {
-    for (uint32_t k = 0; k < size; ++k)
+    for (uint32_t k = 0; k < size; ++k) {
       c[i] -= convert<float>(a[i / size * size + k]) * convert<float>(b[k * size + i % size]);
+    }
     if (c[i] != 0) return 1;
   }
 }

@@ -43,7 +43,7 @@ struct fragment {
  private:
   using Checks = detail::Checked<&detail::check_shape<M, N, K>, &detail::check_type<T>,
                                  &detail::check_tags<Use, Layout>>;
-  static_assert(sizeof(Checks) > 0);
+  static_assert(std::is_empty_v<Checks>);
 };
 
 #define GPUKEEL_WMMA_DETAIL_PARAMETERS \
@@ -59,8 +59,9 @@ GPUKEEL_WMMA_DETAIL_DEVICE void load_as(GPUKEEL_WMMA_DETAIL_FRAGMENT& to, const 
   static_assert(
       !std::is_void_v<InMemory>,
       "gpukeel/wmma: this fragment has no layout; give it one, or pass mem_row_major or mem_col_major");
-  if (Scheduler::takes_part())
+  if (Scheduler::takes_part()) {
     load<typename Description<Use, M, N, K, T>::Plan, Use, InMemory>(to.x, memory, ldm, turn);
+  }
 }
 
 template <class InMemory, GPUKEEL_WMMA_DETAIL_PARAMETERS, u32 Waves>
@@ -69,8 +70,9 @@ GPUKEEL_WMMA_DETAIL_DEVICE void store_as(T* memory, const GPUKEEL_WMMA_DETAIL_FR
   static_assert(
       !std::is_void_v<InMemory>,
       "gpukeel/wmma: this fragment has no layout; give it one, or pass mem_row_major or mem_col_major");
-  if (Scheduler::takes_part())
+  if (Scheduler::takes_part()) {
     store<typename Description<Use, M, N, K, T>::Plan, Use, InMemory>(memory, from.x, ldm, turn);
+  }
 }
 
 template <class Layout, class Scheduler>
@@ -141,8 +143,9 @@ GPUKEEL_WMMA_DETAIL_DEVICE void mma_sync(fragment<accumulator, M, N, K, D, OfD..
   constexpr bool is_reported = !Left::is_valid || !Right::is_valid ||
                                detail::number_of<C> == detail::Number::none ||
                                detail::number_of<D> == detail::Number::none;
-  constexpr bool types_agree =
-      std::is_same_v<A, B> && detail::can_accumulate<A, C> && detail::can_accumulate<A, D>;
+  constexpr bool types_agree = std::is_same_v<A, B> &&
+                               detail::can_accumulate(detail::number_of<A>, detail::number_of<C>) &&
+                               detail::can_accumulate(detail::number_of<A>, detail::number_of<D>);
   constexpr bool are_whole = detail::is_whole<OfD...> && detail::is_whole<OfA...> &&
                              detail::is_whole<OfB...> && detail::is_whole<OfC...>;
   static_assert(is_reported || types_agree,

@@ -52,12 +52,10 @@ struct Description {
                  : divided_up(Plan::Moving::Outer::count, Waves) * Plan::Moving::Inner::count;
 };
 
-template <class Input, class Output>
-inline constexpr bool can_accumulate =
-    number_of<Input> == Number::i8
-        ? number_of<Output> == Number::i32
-        : number_of<Input> != Number::i32 &&
-              (number_of<Output> == Number::f32 || number_of<Output> == number_of<Input>);
+GPUKEEL_WMMA_DETAIL_BOTH constexpr bool can_accumulate(Number input, Number output) {
+  if (input == Number::i8) return output == Number::i32;
+  return input != Number::i32 && (output == Number::f32 || output == input);
+}
 
 }  // namespace detail
 GPUKEEL_WMMA_DETAIL_END

@@ -48,8 +48,9 @@ struct Exchange {
   static void run(void* const* lanes) {
     for (u32 to = 0; to < wave_size; ++to) {
       auto& taker = *static_cast<Exchange*>(lanes[to]);
-      for (u32 i = 0; i < Count; ++i)
+      for (u32 i = 0; i < Count; ++i) {
         taker.words[i] = static_cast<Exchange*>(lanes[(taker.from + i) % wave_size])->own;
+      }
     }
   }
 };

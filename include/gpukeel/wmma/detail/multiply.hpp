@@ -48,8 +48,9 @@ GPUKEEL_WMMA_DETAIL_DEVICE void multiply_by_vectors(S* sums, const T* a, const T
   for (u32 k = 0; k < PlanA::WholeK::count; k += PlanA::k_at_once) {
     u32 right[columns];
     GPUKEEL_WMMA_DETAIL_UNROLL
-    for (std::size_t column = 0; column < columns; ++column)
+    for (std::size_t column = 0; column < columns; ++column) {
       right[column] = word_at<PlanB>(b + PlanB::b_at, column, k);
+    }
     GPUKEEL_WMMA_DETAIL_UNROLL
     for (std::size_t row = 0; row < PlanA::AsA::Outer::count; ++row) {
       const SharedWord left(word_at<PlanA>(a + PlanA::a_at, row, k));
@@ -91,13 +92,15 @@ GPUKEEL_WMMA_DETAIL_DEVICE void multiply_by_blocks(S* sums, const T* a, const T*
         S* const corner = sums + (down * rows * Outputs::Inner::count + across * columns);
         S own[rows * columns];
         GPUKEEL_WMMA_DETAIL_UNROLL
-        for (u32 i = 0; i < rows * columns; ++i)
+        for (u32 i = 0; i < rows * columns; ++i) {
           own[i] = corner[i / columns * Outputs::Inner::count + i % columns];
+        }
         Instruction<number_of<T>, block, PlanA::depth>::run(Slice<PlanA, T>(a, down, k).x,
                                                             Slice<PlanB, T>(b, across, k).x, own);
         GPUKEEL_WMMA_DETAIL_UNROLL
-        for (u32 i = 0; i < rows * columns; ++i)
+        for (u32 i = 0; i < rows * columns; ++i) {
           corner[i / columns * Outputs::Inner::count + i % columns] = own[i];
+        }
       }
     }
   }

@@ -9,7 +9,7 @@ namespace detail {
 enum class Number : u32 { none, f16, bf16, i8, f32, i32 };
 
 template <class T, class... Others>
-inline constexpr bool is_one_of = (std::is_same_v<T, Others> || ...);
+inline constexpr bool is_one_of = std::disjunction_v<std::is_same<T, Others>...>;
 
 #if defined(__BFLT16_MAX__) || (defined(__HIP__) && __clang_major__ >= 17)
 using CompilersBfloat = __bf16;

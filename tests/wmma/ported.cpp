@@ -8,7 +8,8 @@
 using namespace rocwmma;
 
 constexpr uint32_t side = 32, depth = 16;
-constexpr int wave_size = 7;  // A name of the program's own.
+constexpr int wave_size = 7;       // A name of the program's own.
+using __nv_bfloat16 = bfloat16_t;  // As code from CUDA has it.
 using Shared = fragment<matrix_b, side, side, depth, float16_t, row_major>;
 using Turned = ApplyDataLayout_t<ApplyTranspose_t<Shared>, row_major>;
 using Mapping = MappingUtil<16, 16, float32_t, row_major>;

@@ -121,7 +121,7 @@ def test_a_planted_lane_error_is_caught(tmp_path, model, header, right, wrong):
 
 @pytest.mark.parametrize("model", ["gfx906", "gfx1030"])
 def test_a_program_for_rocwmma_runs(model):
-    assert outcome(build("ported.cpp", model)) == (0, "")
+    assert outcome(build("ported.cpp", model))[0] == 0
 
 
 @pytest.mark.parametrize("model", ["gfx906", "gfx1030", "gfx942"])

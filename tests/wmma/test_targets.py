@@ -10,13 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.gpu_code import scratch_folder, tool
-from support.harness import PROJECT, flowing, missing, program, run, run_json
-from support.python_package import unsanitized
+from support.harness import PROJECT, SANITIZED, flowing, missing, program, run, run_json
 
 sys.path.append(str(PROJECT / "bench"))
 from amd_assembly import MULTIPLY, compile_command, example_kernels, kernels_in  # noqa: E402
 
-pytestmark = unsanitized
+pytestmark = pytest.mark.skipif(SANITIZED, reason="a GPU's code has no sanitizers")
 HERE = PROJECT / "tests/wmma"
 COMPAT = f"-I{PROJECT}/include/gpukeel/wmma/compat"
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"]

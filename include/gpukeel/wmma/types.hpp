@@ -12,9 +12,13 @@
 
 // The vendors' 16-bit types are handled by their bits, so their headers are not needed.
 struct __half;
-struct __hip_bfloat16;
+// Ported programs make the other vendor's name an alias, so that is not declared.
+#if defined(__CUDACC__) && !defined(__HIP__)
 struct __nv_bfloat16;
+#else
+struct __hip_bfloat16;
 struct hip_bfloat16;
+#endif
 
 namespace gpukeel::wmma {
 

@@ -18,13 +18,20 @@ using CompilersBfloat = bfloat16_t;
 #endif
 
 template <class T>
+#if defined(__CUDACC__) && !defined(__HIP__)
+inline constexpr bool is_vendors_bfloat = std::is_same_v<T, __nv_bfloat16>;
+#else
+inline constexpr bool is_vendors_bfloat = is_one_of<T, hip_bfloat16, __hip_bfloat16>;
+#endif
+
+template <class T>
 inline constexpr Number number_of =
-    is_one_of<T, float16_t, __half>                                                          ? Number::f16
-    : is_one_of<T, bfloat16_t, hip_bfloat16, __hip_bfloat16, __nv_bfloat16, CompilersBfloat> ? Number::bf16
-    : std::is_same_v<T, std::int8_t>                                                         ? Number::i8
-    : std::is_same_v<T, float>                                                               ? Number::f32
-    : std::is_same_v<T, std::int32_t>                                                        ? Number::i32
-                                                                                             : Number::none;
+    is_one_of<T, float16_t, __half>                                     ? Number::f16
+    : is_one_of<T, bfloat16_t, CompilersBfloat> || is_vendors_bfloat<T> ? Number::bf16
+    : std::is_same_v<T, std::int8_t>                                    ? Number::i8
+    : std::is_same_v<T, float>                                          ? Number::f32
+    : std::is_same_v<T, std::int32_t>                                   ? Number::i32
+                                                                        : Number::none;
 
 // What products are summed in.
 template <class T>

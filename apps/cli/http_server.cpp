@@ -10,7 +10,6 @@
 #include <boost/asio/write.hpp>
 #include <boost/beast/http/status.hpp>
 #include <list>
-#include <optional>
 #include <utility>
 
 #include "base/strings.hpp"

@@ -9,8 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support import hip_runtime
+from support.cuda_code import cuda_tool
+from support.device_library import library_flags
 from support.gpu_code import scratch_folder, tool
-from support.harness import PROJECT, SANITIZED, flowing, missing, program, run, run_json
+from support.harness import PROJECT, SANITIZED, flowing, program, run, run_json
 
 sys.path.append(str(PROJECT / "bench"))
 from amd_assembly import MULTIPLY, compile_command, example_kernels, kernels_in  # noqa: E402
@@ -191,20 +194,15 @@ def test_what_is_unsupported_is_one_error(target, source, words):
 
 
 def test_a_program_for_rocwmma_builds_with_hips_headers():
-    bitcode = PROJECT / "build/conda/rocm-device-libs/lib/amdgcn/bitcode"
-    if not bitcode.is_dir() or not os.path.exists("/usr/include/hip/hip_runtime.h"):
-        missing("HIP's headers and device library")
     built = scratch_folder() / "ported.o"
-    hip = ["-x", "hip", "-std=c++17", "-O2", "--rocm-path=/usr", f"--rocm-device-lib-path={bitcode}"]
+    hip = ["-x", "hip", "-std=c++17", "-O2", *library_flags("debian")]
     targets = "--offload-arch=gfx906,gfx1030"
     tool("clang++-19", *hip, targets, COMPAT, f"-I{PROJECT}/include", "-c", HERE / "ported.cpp", "-o", built)
     run("check", built, "--require", "gfx906,gfx1030", "--no-hostcall")
 
 
 def test_the_benchmark_builds_for_the_gpu_that_is_there(emulated):
-    runtime = PROJECT / "build/conda/hip-runtime-amd"
-    if not runtime.is_dir():
-        missing("the HIP runtime")
+    runtime = hip_runtime.installed().libraries.parent
     variables = {"GPUKEEL_ROOT": str(emulated()), "ROCM_PATH": str(runtime), "CLANG": program("clang++-19")}
     # A wrong size, so that it ends before it looks for a GPU.
     command = [PROJECT / "examples/wmma/run.sh", "100"]
@@ -229,7 +227,6 @@ def test_the_benchmark_builds_for_the_gpu_that_is_there(emulated):
     ],
 )
 def test_nvcc_gives_tensor_instructions_where_there_are_any(tmp_path, flags, wanted):
-    own = PROJECT / "build/conda/cuda-nvcc-impl/bin/nvcc"
     source = (
         (HERE / "shapes.hip").read_text().replace("__attribute__((amdgpu_flat_work_group_size(1, 256)))", "")
     )
@@ -243,7 +240,7 @@ def test_nvcc_gives_tensor_instructions_where_there_are_any(tmp_path, flags, wan
         "-keep",
         "-Xptxas=-warn-lmem-usage",
     ]
-    tool(own if own.exists() else "nvcc", *words, "k.cu", cwd=tmp_path)
+    cuda_tool("nvcc", *words, f"-keep-dir={tmp_path}", tmp_path / "k.cu", "-o", tmp_path / "k.cubin")
     ptx = (tmp_path / "k.ptx").read_text()
     assert set(re.findall(r"mma\.sync\.aligned\.(\w+\.row\.col\.\w+\.\w+)", ptx)) == wanted
     assert ("shfl" in ptx) == ("SHARE" in flags)

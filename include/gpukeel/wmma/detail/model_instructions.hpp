@@ -1,7 +1,6 @@
 // Matrix instructions on the host. They know the hardware's registers, and nothing of plan.hpp.
 #pragma once
 
-#include <cmath>
 #include <map>
 #include <tuple>
 
@@ -94,7 +93,7 @@ struct Instruction {
   }
 };
 
-// NVIDIA's loads whole tiles here, which needs aligned rows. The model leaves the load to the general code.
+// NVIDIA loads whole tiles here, which needs aligned rows. The model leaves the load to the general code.
 template <class Order, bool IsA, bool KContiguous, class T>
 bool load_tiles(T* /*x*/, const T* memory, u32 ldm) {
   if constexpr (Order::Inner::extent * sizeof(T) >= 32) {

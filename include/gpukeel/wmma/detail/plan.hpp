@@ -7,7 +7,7 @@
 GPUKEEL_WMMA_DETAIL_BEGIN
 namespace detail {
 
-inline constexpr bool is_cdna = is_native && wave_size == 64;
+inline constexpr bool is_cdna = has_matrix_instructions && wave_size == 64;
 
 // A fragment is a grid of square blocks.
 GPUKEEL_WMMA_DETAIL_BOTH constexpr u32 block_size(u32 m, u32 n) {
@@ -16,7 +16,7 @@ GPUKEEL_WMMA_DETAIL_BOTH constexpr u32 block_size(u32 m, u32 n) {
 
 // The k of the best matrix instruction for a fragment of depth `k`, or 0 if there is none.
 GPUKEEL_WMMA_DETAIL_BOTH constexpr u32 instruction_depth(Number number, u32 block, u32 k) {
-  if (!is_native || number == Number::i32) return 0;
+  if (!has_matrix_instructions || number == Number::i32) return 0;
   if (!is_cdna) return number == Number::f32 ? 0 : is_nvidia && number == Number::i8 && k >= 32 ? 32 : 16;
   const u32 word = wave_size / block * (number == Number::f32 ? 1 : number == Number::i8 ? 4 : 2);
   const bool has_one_word = number == Number::f32 || (number == Number::bf16 && family == Family::gfx908) ||
@@ -27,9 +27,9 @@ GPUKEEL_WMMA_DETAIL_BOTH constexpr u32 instruction_depth(Number number, u32 bloc
 template <u32 M, u32 N>
 GPUKEEL_WMMA_DETAIL_BOTH constexpr auto accumulator_view() {
   constexpr u32 block = block_size(M, N);
-  if constexpr (!is_native && sharers == 1) {
+  if constexpr (!has_matrix_instructions && sharers == 1) {
     return View<Spread<M, 1, wave_size / 8, 8>, Spread<N, 1, 8, 1>>{};
-  } else if constexpr (!is_native) {
+  } else if constexpr (!has_matrix_instructions) {
     return View<Spread<M, sharers, 2, 16>, Spread<N, 1, 16, 1>>{};
   } else if constexpr (is_cdna) {
     return View<Spread<M, 4, 64 / block, block>, Spread<N, 1, block, 1>>{};
@@ -69,7 +69,7 @@ struct NativePlan {
 // transposing free, and the compiler drops the loads and registers of the copies that a kernel does not use.
 template <u32 Rows, u32 K, class T>
 struct VectorPlan {
-  static constexpr u32 depth = 0, bytes = sizeof(T);
+  static constexpr u32 bytes = sizeof(T);
   static constexpr u32 k_at_once =
       has_dots && (number_of<T> == Number::f16 || number_of<T> == Number::i8) ? 4 / bytes : 1;
   using Outputs = decltype(accumulator_view<Rows, Rows>());

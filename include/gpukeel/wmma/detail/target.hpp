@@ -164,9 +164,10 @@ enum class Family : u32 {
 };
 
 inline constexpr Family family{GPUKEEL_WMMA_DETAIL_FAMILY};
-inline constexpr bool is_native = has_matrix_instructions;
 // gfx11 and gfx12 have no matrix instruction for f32, and eight rows in each lane.
-inline constexpr u32 sharers = !is_native ? GPUKEEL_WMMA_DETAIL_SHARE : family >= Family::gfx1100 ? 8 : 1;
+inline constexpr u32 sharers = !has_matrix_instructions    ? GPUKEEL_WMMA_DETAIL_SHARE
+                               : family >= Family::gfx1100 ? 8
+                                                           : 1;
 inline constexpr bool is_nvidia = family < Family::gfx900;
 inline constexpr bool has_dots = family != Family::gfx900 && family != Family::gfx1010;
 
